@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { quoted } from "../domain/text.js";
+import { Secret } from "./secret.js";
+
+/** Parsers for one variable's text. A message follows "NAME: ", and never repeats a secret. */
+
+export class InvalidValue extends Error {}
+
+export type ValueParser<Value> = (text: string) => Value;
+
+export interface SettingInfo {
+  help: string;
+  /** The text that stands in when the variable is unset. */
+  fallback?: string;
+  /** For `.env.example`, where there is no default to show. */
+  example?: string;
+}
+
+export const settingInfo = z.registry<SettingInfo>();
+
+const parsedBy = <Value>(parse: ValueParser<Value>) =>
+  z.string().transform((text, context) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      if (!(error instanceof InvalidValue)) throw error;
+      context.addIssue(error.message);
+      return z.NEVER;
+    }
+  });
+
+export function setting<Value>(parse: ValueParser<Value>, fallback: string, help: string) {
+  const schema = parsedBy(parse).prefault(fallback);
+  settingInfo.add(schema, { help, fallback });
+  return schema;
+}
+
+export function optional<Value>(parse: ValueParser<Value>, example: string, help: string) {
+  const schema = parsedBy(parse).optional();
+  settingInfo.add(schema, { help, example });
+  return schema;
+}
+
+/** May be blank: a cross-field rule says when that matters. */
+export const anyText: ValueParser<string> = (value) => value.trim();
+
+export const text: ValueParser<string> = (value) => {
+  if (!value.trim()) throw new InvalidValue("is set but empty; give it a value, or unset it");
+  return value.trim();
+};
+
+export const secret =
+  (parse: ValueParser<string>): ValueParser<Secret> =>
+  (value) =>
+    new Secret(parse(value));
+
+export const oneOf =
+  <const Option extends string>(options: readonly Option[]): ValueParser<Option> =>
+  (value) => {
+    const option = options.find((candidate) => candidate === value.trim());
+    if (option === undefined) throw new InvalidValue(`must be one of ${options.join(", ")}; got ${quoted(value)}`);
+    return option;
+  };
+
+export const flag: ValueParser<boolean> = (value) => {
+  if (/^(true|1)$/i.test(value.trim())) return true;
+  if (/^(false|0)$/i.test(value.trim())) return false;
+  throw new InvalidValue(`must be true or false; got ${quoted(value)}`);
+};
+
+const ranged =
+  (shape: RegExp, noun: string) =>
+  (min: number, max: number): ValueParser<number> =>
+  (value) => {
+    if (!shape.test(value.trim())) throw new InvalidValue(`must be ${noun}; got ${quoted(value)}`);
+    const number = Number(value);
+    if (number < min || number > max) throw new InvalidValue(`must be between ${min} and ${max}, got ${number}`);
+    return number;
+  };
+
+export const integer = ranged(/^-?\d+$/, "a whole number");
+export const decimal = ranged(/^-?\d+(\.\d+)?$/, "a number");
+
+export const url =
+  (...schemes: string[]): ValueParser<string> =>
+  (value) => {
+    const address = text(value);
+    const valid = URL.canParse(address) && schemes.some((scheme) => address.toLowerCase().startsWith(`${scheme}://`));
+    if (!valid) throw new InvalidValue(`must be a URL that begins with ${schemes.map((s) => `${s}://`).join(" or ")}`);
+    return address;
+  };
+
+export const httpUrl = url("http", "https");
+
+/** Comma-separated; empty is the empty list. */
+export const list: ValueParser<readonly string[]> = (value) =>
+  Object.freeze(
+    value
+      .split(",")
+      .map((item) => item.trim())
+      .filter(Boolean),
+  );
+
+export const timeZone: ValueParser<string> = (value) => {
+  // Loading the zone tables costs start-up time, and the default needs none.
+  if (value === "UTC") return value;
+  try {
+    return new Intl.DateTimeFormat("en", { timeZone: text(value) }).resolvedOptions().timeZone;
+  } catch {
+    throw new InvalidValue(`must be a time zone like Europe/Berlin; got ${quoted(value)}`);
+  }
+};

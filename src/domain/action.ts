@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { Slug } from "./ids.js";
+import { Timestamp } from "./time.js";
+
+export const ActionName = z.string().regex(/^[A-Za-z][A-Za-z0-9_-]{0,63}$/, "must be a name like restart_service");
+
+/** Needs no declaration: it changes only our own record. */
+export const RESOLVE_INCIDENT = "resolve_incident";
+
+/** What an operator allows to be run. `{service}` in an argument or a URL stands for the target. */
+export interface DeclaredAction {
+  name: string;
+  description: string | null;
+  /** Null allows every service. */
+  services: Slug[] | null;
+  effect: { kind: "command"; argv: string[] } | { kind: "http"; method: string; url: string } | { kind: "simulated" };
+}
+
+export const Proposal = z.strictObject({ name: ActionName, service: Slug, reason: z.string() });
+export type Proposal = z.infer<typeof Proposal>;
+
+export const ActionStatus = z.enum([
+  "proposed",
+  "approved",
+  "rejected",
+  "expired",
+  "executing",
+  "succeeded",
+  "failed",
+  "unknown",
+]);
+export type ActionStatus = z.infer<typeof ActionStatus>;
+
+/** What the evidence says after an action. */
+export const Verification = z.strictObject({ symptom: z.enum(["gone", "remains", "unknown"]), detail: z.string() });
+export type Verification = z.infer<typeof Verification>;
+
+export const Action = z.strictObject({
+  ...Proposal.shape,
+  id: z.string(),
+  status: ActionStatus,
+  simulated: z.boolean(),
+  /** Exactly what will run, as the approver sees it. */
+  effect: z.string(),
+  expires_at: Timestamp,
+  decision: z.strictObject({ by: z.string(), reason: z.string(), at: Timestamp }).nullable(),
+  executed_at: Timestamp.nullable(),
+  /** Its output, or why it did not run. */
+  result: z.string().nullable(),
+  verification: Verification.nullable(),
+});
+export type Action = z.infer<typeof Action>;

@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { IncidentId, Slug } from "./ids.js";
+import { Timestamp } from "./time.js";
+
+export const Severity = z.enum(["SEV1", "SEV2", "SEV3"]);
+export type Severity = z.infer<typeof Severity>;
+
+export const IncidentStatus = z.enum(["open", "investigating", "resolved"]);
+export type IncidentStatus = z.infer<typeof IncidentStatus>;
+
+export const MAX_TITLE_LENGTH = 500;
+export const MAX_SUMMARY_LENGTH = 10_000;
+
+export const Incident = z.strictObject({
+  id: IncidentId,
+  opened_at: Timestamp,
+  resolved_at: Timestamp.nullable(),
+  runbook: Slug.nullable(),
+  service: Slug,
+  severity: Severity,
+  status: IncidentStatus,
+  summary: z.string().max(MAX_SUMMARY_LENGTH),
+  title: z.string().min(1).max(MAX_TITLE_LENGTH),
+});
+export type Incident = z.infer<typeof Incident>;
+
+/** What the alert or the person that opened an incident knew beyond its record. */
+export const Origin = z.strictObject({
+  /** The workload as its owner spells it, for queries. */
+  workload: z.string(),
+  namespace: z.string().nullable(),
+  cluster: z.string().nullable(),
+  alert_name: z.string().nullable(),
+  runbook_url: z.string().nullable(),
+  /** The PromQL expression that fired. */
+  expression: z.string().nullable(),
+  labels: z.record(z.string(), z.string()),
+});
+export type Origin = z.infer<typeof Origin>;

@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { Action } from "./action.js";
+import { Confidence, Dependency, Finding, SourceState, Suspect } from "./assessment.js";
+import { IncidentId, RunId, Slug } from "./ids.js";
+import { Incident } from "./incident.js";
+import { Report } from "./report.js";
+import { Timestamp } from "./time.js";
+
+export const Entrypoint = z.enum(["agent", "workflow", "coordinator"]);
+export type Entrypoint = z.infer<typeof Entrypoint>;
+
+export const RunStatus = z.enum(["queued", "running", "awaiting_approval", "done", "failed", "cancelled"]);
+export type RunStatus = z.infer<typeof RunStatus>;
+
+export const Analyst = z.enum(["model", "rules"]);
+export type Analyst = z.infer<typeof Analyst>;
+
+export const DegradedReason = z.enum(["schema", "ungrounded", "model_unavailable", "budget"]);
+export type DegradedReason = z.infer<typeof DegradedReason>;
+
+export const Citation = z.strictObject({ text: z.string(), source: z.string(), time: Timestamp.nullable() });
+export type Citation = z.infer<typeof Citation>;
+
+export const Usage = z.strictObject({ model_calls: z.int(), input_tokens: z.int(), output_tokens: z.int() });
+export type Usage = z.infer<typeof Usage>;
+
+export const NO_USAGE: Usage = { model_calls: 0, input_tokens: 0, output_tokens: 0 };
+
+/** One node's turn on the path through the graph. */
+export const Step = z.strictObject({
+  node: z.string(),
+  started_at: Timestamp,
+  /** Null while it runs. */
+  duration_ms: z.int().nullable(),
+  usage: Usage,
+  tools: z.array(z.string()),
+  /** What a check found wrong, as the model was told it. */
+  errors: z.array(z.string()),
+});
+export type Step = z.infer<typeof Step>;
+
+/** How the triage ended. `citations` belong to the report, or to the baseline when degraded. */
+export const Outcome = z.strictObject({
+  degraded: z.boolean(),
+  degraded_reason: DegradedReason.nullable(),
+  /** What went wrong, and the cure where there is one. */
+  degraded_detail: z.string().nullable(),
+  report: Report.nullable(),
+  prose: z.string().nullable(),
+  baseline: Report.nullable(),
+  citations: z.array(Citation),
+  unverified: z.array(z.string()),
+  /** The rules analyst's view, when the model blames another service. */
+  disagreement: z.strictObject({ service: Slug, hypothesis: z.string() }).nullable(),
+  /** Lines of tool output that tried to give the model orders. */
+  suspected_injections: z.int(),
+});
+export type Outcome = z.infer<typeof Outcome>;
+
+export const Run = z.strictObject({
+  run_id: RunId,
+  incident_id: IncidentId,
+  entrypoint: Entrypoint,
+  status: RunStatus,
+  analyst: Analyst,
+  ...Outcome.shape,
+  suspects: z.array(Suspect),
+  confidence: Confidence,
+  sources: z.array(SourceState),
+  action: Action.nullable(),
+  usage: Usage,
+  trace_id: z.string().regex(/^[0-9a-f]{32}$/),
+  /** The record as it stood when the run was submitted. */
+  incident: Incident,
+  findings: z.array(Finding),
+  dependencies: z.array(Dependency),
+  steps: z.array(Step),
+  /** Why a `failed` run failed. */
+  error: z.string().nullable(),
+  created_at: Timestamp,
+  finished_at: Timestamp.nullable(),
+});
+export type Run = z.infer<typeof Run>;
+
+export const isFinished = (status: RunStatus): boolean =>
+  status === "done" || status === "failed" || status === "cancelled";

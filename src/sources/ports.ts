@@ -1,0 +1,89 @@
+import type { DeclaredAction } from "../domain/action.js";
+import type { SourceState } from "../domain/assessment.js";
+import type { IncidentId, Slug } from "../domain/ids.js";
+import type { Incident, IncidentStatus, Origin } from "../domain/incident.js";
+import type { Runbook } from "../domain/runbook.js";
+import type { Change, Service } from "../domain/service.js";
+import type { TimeWindow } from "../domain/time.js";
+
+export interface ReadRequest {
+  service: Service;
+  window: TimeWindow;
+  /** Where the incident was raised. Its namespace and cluster hold for every service, the rest for its own workload. */
+  origin: Origin | null;
+  /** Fires at the tool timeout. A source then stops, and gives what it has as `truncated` or `failed`. */
+  signal: AbortSignal;
+  onProgress?: (bytesRead: number, bytesInAll: number) => void;
+}
+
+export type LogLevel = "trace" | "debug" | "info" | "warn" | "error" | "fatal";
+
+export interface LogEntry {
+  /** Its first line in the file, from 1; 0 where that is not known, as after a seek. */
+  line: number;
+  /** Epoch milliseconds. */
+  time: number | null;
+  level: LogLevel | null;
+  /** What the statement wrote, on one line: no header, and a structured entry's error appended. */
+  message: string;
+  /** The whole entry as it was written, stack trace included, without colour codes or a container's envelope. */
+  raw: string;
+}
+
+export interface MetricSeries {
+  name: string;
+  /** Epoch milliseconds, ascending. Gaps are left out, so every value is finite. */
+  times: number[];
+  values: number[];
+}
+
+/** What the platform says of a workload: a pod's state, a termination, a warning event. */
+export interface WorkloadEvent {
+  time: number | null;
+  /** As the platform spells it, such as `OOMKilled`. */
+  reason: string;
+  /** `down`: a container died or cannot start. `warning`: anything else that is abnormal. */
+  impact: "down" | "warning";
+  text: string;
+}
+
+export interface Reading<Item> {
+  state: SourceState;
+  items: Item[];
+}
+
+/** A read gives null when the source does not cover the service. Trouble with the source is a state, never a throw. */
+export interface Source<Item> {
+  read(request: ReadRequest): Promise<Reading<Item> | null>;
+}
+
+/** As `Source`, but streamed: each file or stream oldest first. Entries with no time are given too. */
+export interface LogSource {
+  /** The first part of its states' names, such as `logs`. */
+  kind: string;
+  read(request: ReadRequest, onEntry: (entry: LogEntry) => void): Promise<SourceState | null>;
+}
+
+/** What the operator wrote down. Each list throws a `DataError` if its file is wrong. */
+export interface Catalog {
+  /** Those listed, those that they depend on, and those with a log or metric file. */
+  services(): Promise<Service[]>;
+  incidents(): Promise<Incident[]>;
+  runbooks(): Promise<Runbook[]>;
+  actions(): Promise<DeclaredAction[]>;
+}
+
+export interface IncidentSource {
+  get(id: IncidentId): Promise<Incident | null>;
+  /** Newest first. */
+  find(filter: { status?: IncidentStatus; service?: Slug; limit: number }): Promise<Incident[]>;
+}
+
+export interface Sources {
+  catalog: Catalog;
+  incidents: IncidentSource;
+  logs: LogSource[];
+  metrics: Source<MetricSeries>[];
+  changes: Source<Change>[];
+  events: Source<WorkloadEvent>[];
+}

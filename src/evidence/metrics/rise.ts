@@ -1,0 +1,71 @@
+import { MINUTE } from "../../domain/time.js";
+import { highest, median, spread } from "../statistics.js";
+
+export interface Point {
+  time: number;
+  value: number;
+}
+
+/** A stretch of time in which a series stayed above its earlier level. */
+export interface Rise {
+  onset: number;
+  /** When it fell back; null if it had not by the last sample. */
+  ended: number | null;
+  samples: number;
+  usual: number;
+  /** How far samples strayed from `usual` before the onset. */
+  noise: number;
+  /** The highest level that was held before the onset. */
+  ceiling: number;
+  level: number;
+}
+
+/** A level counts once it has been held for about this long. */
+const HOLD = MINUTE;
+const MIN_HISTORY = 2;
+
+/** Each value as the median of its neighbourhood, which removes spikes and leaves steps where they are. */
+function smoothed(points: Point[]): Point[] {
+  const step = median(points.slice(1).map(({ time }, index) => time - (points[index]?.time ?? time)));
+  const reach = Math.min(10, Math.max(1, Math.round(HOLD / 2 / step)));
+  const values = points.map(({ value }) => value);
+  return points.map(({ time }, index) => {
+    const start = Math.max(0, Math.min(index - reach, values.length - 2 * reach - 1));
+    return { time, value: median(values.slice(start, start + 2 * reach + 1)) };
+  });
+}
+
+/** The highest level that was held around or after `at`, followed back to where it began. */
+export function findRise(points: Point[], at: number): Rise | null {
+  if (points.length < MIN_HISTORY + 2) return null;
+  const held = smoothed(points);
+  const recent = held.filter(({ time }, index) => time >= at - MINUTE || index === held.length - 1);
+  const peak = highest(recent, ({ value }) => value);
+  if (!peak) return null;
+
+  // The cause may be much older than the alert, so the older half of the history gets its say too.
+  const history = points.filter(({ time }) => time < at).map(({ value }) => value);
+  const early = points.slice(0, Math.max(MIN_HISTORY, history.length / 2)).map(({ value }) => value);
+  const reference = Math.min(median(early), median(history.length > 0 ? history : early));
+  if (peak.value <= reference) return null;
+
+  const threshold = reference + (peak.value - reference) / 4;
+  const isHigh = (index: number) => (held[index]?.value ?? reference) > threshold;
+  let start = held.indexOf(peak);
+  let end = start + 1;
+  while (isHigh(start - 1)) start--;
+  while (isHigh(end)) end++;
+  const first = points[start];
+  if (!first || start < MIN_HISTORY) return null;
+
+  const before = points.slice(0, start).map(({ value }) => value);
+  return {
+    onset: first.time,
+    ended: points[end]?.time ?? null,
+    samples: end - start,
+    usual: median(before),
+    noise: spread(before),
+    ceiling: highest(held.slice(0, start), ({ value }) => value)?.value ?? reference,
+    level: median(points.slice(start, end).map(({ value }) => value)),
+  };
+}

@@ -1,0 +1,16 @@
+import type { App } from "../../app.js";
+import { type ServiceRole, startService } from "../../server/service.js";
+import { stopSignal } from "../../server/stop-signal.js";
+
+/** `triage serve` and `triage worker`: runs until SIGTERM or SIGINT, then drains. The caller closes the app. */
+export async function serveCommand(app: App, role: ServiceRole): Promise<number> {
+  const { log } = app.telemetry;
+  process.on("unhandledRejection", (err) => log.error({ err }, "A promise was rejected with no one waiting for it."));
+  const stopped = stopSignal();
+  const service = await startService(app, role);
+  log.info({ url: service.url }, role === "serve" ? `Serving at ${service.url}` : `Working; health at ${service.url}`);
+  log.info(`Draining after ${await stopped}.`);
+  await service.stop();
+  log.info("Stopped.");
+  return 0;
+}

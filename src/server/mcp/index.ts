@@ -1,0 +1,2 @@
+export { serveMcpHttp } from "./http.js";
+export { serveMcpStdio } from "./stdio.js";

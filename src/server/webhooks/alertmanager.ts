@@ -1,0 +1,64 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { Alert } from "../../domain/alert.js";
+import { MAX_ALERTS } from "../limits.js";
+import { OutsideTime, parseOrRefuse } from "../parse.js";
+
+/** Labels or annotations. Go writes an empty map as null, and templates may leave numbers unquoted. */
+const TextMap = z
+  .record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.null()], { error: "must be text" }))
+  .nullish();
+
+const SentAlert = z.object({
+  status: Alert.shape.status,
+  labels: TextMap,
+  annotations: TextMap,
+  startsAt: OutsideTime,
+  endsAt: z.union([z.literal(""), OutsideTime], { error: "must be a time like 2026-07-05T09:02:00Z" }).nullish(),
+  generatorURL: z.string().nullish(),
+  fingerprint: z.string().max(256).nullish(),
+});
+
+/** Alertmanager's envelope, which Grafana shares. Both add fields without changing `version`. */
+export const AlertPayload = z.object({
+  version: z.unknown().optional(),
+  orgId: z.unknown().optional(),
+  alerts: z.array(SentAlert).max(MAX_ALERTS),
+});
+
+/** Checked first, so that an oversized list is refused without parsing each entry. */
+const AlertCount = z.object({
+  alerts: z.array(z.unknown()).max(MAX_ALERTS, `must hold at most ${MAX_ALERTS}; set max_alerts on the receiver`),
+});
+
+const textEntries = (map: z.infer<typeof TextMap>): [string, string][] =>
+  Object.entries(map ?? {}).flatMap(([name, value]) => (value === null ? [] : [[name, String(value)]]));
+
+/** As the senders' own: a digest of the label set, whatever its order. */
+function fingerprintOf(labels: [string, string][]): string {
+  const sorted = labels.toSorted(([a], [b]) => (a < b ? -1 : 1));
+  return createHash("sha256").update(JSON.stringify(sorted)).digest("hex").slice(0, 16);
+}
+
+/** Go's zero time, in year 1, means "not ended". */
+const realEnd = (endsAt: string | null | undefined) => (endsAt && Date.parse(endsAt) > 0 ? endsAt : null);
+
+/** The alerts of an Alertmanager or Grafana webhook body. Throws a `Refusal` that names the wrong field. */
+export function parseAlertPayload(value: unknown): Alert[] {
+  parseOrRefuse(AlertCount, value, "alert payload");
+  const { version, orgId, alerts } = parseOrRefuse(AlertPayload, value, "alert payload");
+  const sender = version === "1" || orgId !== undefined ? "grafana" : "alertmanager";
+  return alerts.map((alert) => {
+    const labels = textEntries(alert.labels);
+    return {
+      sender,
+      fingerprint: alert.fingerprint || fingerprintOf(labels),
+      status: alert.status,
+      starts_at: alert.startsAt,
+      ends_at: realEnd(alert.endsAt),
+      labels: Object.fromEntries(labels),
+      annotations: Object.fromEntries(textEntries(alert.annotations)),
+      generator_url: alert.generatorURL || null,
+    };
+  });
+}

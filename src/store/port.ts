@@ -41,4 +41,14 @@ export interface Batch {
   expect?: Expectation[];
   put?: { key: string; value: string }[];
   delete?: string[];
+  /**
+   * Waits for the disk, so that the commit outlives a power cut as well as a killed process. For what must not happen
+   * twice. On Redis the server's `appendfsync` decides instead.
+   */
+  flush?: boolean;
+}
+
+/** Where the store and the queue report trouble that no caller is waiting to hear of. */
+export interface WarningLog {
+  warn(fields: object, message: string): void;
 }

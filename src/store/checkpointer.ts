@@ -1,0 +1,164 @@
+import { isDeepStrictEqual } from "node:util";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import {
+  BaseCheckpointSaver,
+  type ChannelVersions,
+  type Checkpoint,
+  type CheckpointListOptions,
+  type CheckpointMetadata,
+  type CheckpointTuple,
+  type PendingWrite,
+  WRITES_IDX_MAP,
+} from "@langchain/langgraph-checkpoint";
+import { restore, restoreMetadata } from "./checkpoints/restore.js";
+import {
+  ALL_CHECKPOINTS,
+  addressOf,
+  checkpointCodec,
+  checkpointKey,
+  checkpointWrites,
+  configOf,
+  lineageCheckpoints,
+  type StoredCheckpoint,
+  type StoredWrites,
+  threadCheckpoints,
+  threadWrites,
+  writesCodec,
+} from "./checkpoints/rows.js";
+import { pack } from "./checkpoints/values.js";
+import type { Batch, Expectation, Row, Store } from "./port.js";
+import { scan } from "./scan.js";
+
+/** The fence no longer holds: the run was cancelled, or another worker has taken it over. */
+export class FenceLost extends Error {
+  override readonly name = "FenceLost";
+
+  constructor(readonly threadId: string) {
+    super(`This process no longer holds ${threadId}, so its progress was not saved.`);
+  }
+}
+
+/** Every channel is stored this often, which bounds how many rows a read goes back through. */
+const STEPS_BETWEEN_FULL_COPIES = 25;
+
+const SPECIAL_WRITES = new Map(Object.entries(WRITES_IDX_MAP));
+
+/** An edit or a fork may hold values that its parent never had, without listing them as changed. */
+const needsFullCopy = ({ source, step }: CheckpointMetadata) =>
+  source === "update" || source === "fork" || (step > 0 && step % STEPS_BETWEEN_FULL_COPIES === 0);
+
+/** A task's first result stands, while its error, interrupt or resume value (the negative indexes) is the latest. */
+function mergeWrites(earlier: StoredWrites, later: StoredWrites): StoredWrites {
+  const byIndex = new Map(earlier.writes.map((write) => [write.index, write]));
+  for (const write of later.writes) if (write.index < 0 || !byIndex.has(write.index)) byIndex.set(write.index, write);
+  return { ...earlier, writes: [...byIndex.values()] };
+}
+
+/**
+ * LangGraph's checkpoints in the store: one commit of one row for each step and each task. Every commit carries the
+ * expectations that `fence` gives at that moment, and throws `FenceLost` if they do not hold.
+ */
+export class StoreCheckpointer extends BaseCheckpointSaver {
+  readonly #store: Store;
+  readonly #fence: (threadId: string) => Expectation[];
+
+  constructor(store: Store, fence: (threadId: string) => Expectation[] = () => []) {
+    super();
+    this.#store = store;
+    this.#fence = fence;
+  }
+
+  async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    const { thread, namespace = "", id } = addressOf(config);
+    if (thread === undefined) return undefined;
+    const [row] = id
+      ? [await this.#store.get(checkpointKey({ thread, namespace }, id))]
+      : await this.#store.list({ prefix: lineageCheckpoints({ thread, namespace }), descending: true, limit: 1 });
+    return row ? restore(this.#store, this.serde, checkpointCodec.decode(row)) : undefined;
+  }
+
+  /** Newest first within each namespace. */
+  async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
+    const { thread, namespace, id } = addressOf(config);
+    const before = addressOf(options.before).id;
+    let prefix = ALL_CHECKPOINTS;
+    if (thread !== undefined) {
+      prefix = namespace === undefined ? threadCheckpoints(thread) : lineageCheckpoints({ thread, namespace });
+    }
+
+    let remaining = options.limit ?? Number.POSITIVE_INFINITY;
+    for await (const row of scan(this.#store, prefix, { descending: true, pageSize: 50 })) {
+      if (remaining <= 0) return;
+      const stored = checkpointCodec.decode(row);
+      if (namespace !== undefined && stored.namespace !== namespace) continue;
+      if ((id && stored.checkpoint.id !== id) || (before && stored.checkpoint.id >= before)) continue;
+      if (options.filter && !(await this.#hasMetadata(stored, options.filter))) continue;
+      remaining -= 1;
+      yield await restore(this.#store, this.serde, stored);
+    }
+  }
+
+  async put(
+    config: RunnableConfig,
+    { channel_values: values, ...checkpoint }: Checkpoint,
+    metadata: CheckpointMetadata,
+    newVersions: ChannelVersions,
+  ): Promise<RunnableConfig> {
+    const { thread, namespace = "", id: parent = null } = addressOf(config);
+    if (thread === undefined) throw new Error("A checkpoint needs configurable.thread_id.");
+
+    // A checkpoint that is saved over itself has no parent to take values from.
+    const full = needsFullCopy(metadata) || parent === checkpoint.id;
+    const changed: StoredCheckpoint["changed"] = [];
+    for (const channel of Object.keys(full ? { ...checkpoint.channel_versions, ...values } : newVersions)) {
+      changed.push([channel, Object.hasOwn(values, channel) ? await pack(values[channel], this.serde) : null]);
+    }
+
+    const stored = { thread, namespace, parent, checkpoint, metadata: await pack(metadata, this.serde), changed };
+    const put = [{ key: checkpointKey(stored, checkpoint.id), value: checkpointCodec.encode(stored) }];
+    if (!(await this.#commit(thread, { put }))) throw new FenceLost(thread);
+    return configOf(stored, checkpoint.id);
+  }
+
+  async putWrites(config: RunnableConfig, writes: PendingWrite[], task: string, path = ""): Promise<void> {
+    const { thread, namespace = "", id } = addressOf(config);
+    if (thread === undefined || !id) throw new Error("Writes need configurable.thread_id and checkpoint_id.");
+
+    const key = checkpointWrites({ thread, namespace }, id) + task;
+    const packed = writes.map(async ([channel, value], position) => ({
+      index: SPECIAL_WRITES.get(channel) ?? position,
+      channel,
+      value: await pack(value, this.serde),
+    }));
+    const incoming = { task, path, writes: await Promise.all(packed) };
+
+    // A task nearly always writes once, so the row is read only when it turns out to exist.
+    for (let row: Row | null = null; ; ) {
+      const version = row?.version ?? 0;
+      const value = writesCodec.encode(
+        mergeWrites(row ? writesCodec.decode(row) : { task, path, writes: [] }, incoming),
+      );
+      if (await this.#commit(thread, { expect: [{ key, version }], put: [{ key, value }] })) return;
+      row = await this.#store.get(key);
+      if ((row?.version ?? 0) === version) throw new FenceLost(thread);
+    }
+  }
+
+  /** Removes the thread and its subgraphs in one commit. */
+  async deleteThread(thread: string): Promise<void> {
+    const keys: string[] = [];
+    for (const prefix of [threadCheckpoints(thread), threadWrites(thread)]) {
+      for await (const { key } of scan(this.#store, prefix)) keys.push(key);
+    }
+    if (keys.length > 0 && !(await this.#commit(thread, { delete: keys }))) throw new FenceLost(thread);
+  }
+
+  #commit(thread: string, batch: Batch): Promise<boolean> {
+    return this.#store.commit({ ...batch, expect: [...this.#fence(thread), ...(batch.expect ?? [])] });
+  }
+
+  async #hasMetadata(stored: StoredCheckpoint, filter: Record<string, unknown>): Promise<boolean> {
+    const metadata = new Map(Object.entries(await restoreMetadata(this.serde, stored)));
+    return Object.entries(filter).every(([name, value]) => isDeepStrictEqual(metadata.get(name), value));
+  }
+}

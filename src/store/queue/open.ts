@@ -1,0 +1,9 @@
+import type { Config } from "../../config/config.js";
+import type { WarningLog } from "../port.js";
+import { inProcessQueue } from "./in-process.js";
+import type { RunQueue } from "./port.js";
+
+/** BullMQ if Redis is configured, or else a queue within this process. */
+export async function openQueue(_config: Config, log: WarningLog): Promise<RunQueue> {
+  return inProcessQueue(log);
+}

@@ -1,0 +1,125 @@
+import type Database from "libsql";
+import { z } from "zod";
+import { Unavailable } from "../../domain/errors.js";
+import type { Batch, Range, Row, Store } from "../port.js";
+import { fromStored, toStored } from "../stored-text.js";
+import { explain, openDatabase } from "./database.js";
+
+const Version = z.tuple([z.int()]).optional();
+const VersionAndValue = z.tuple([z.int(), z.string()]).optional();
+const Page = z.array(z.tuple([z.string(), z.int(), z.string()]));
+
+/** No UTF-8 text holds the byte FF, so this sorts after every key that has the prefix. */
+const PREFIX_END = "(?1 || CAST(x'ff' AS TEXT))";
+
+/** Each statement is prepared once: the driver frees one only when it is garbage collected. */
+function prepareStatements(database: Database.Database) {
+  const query = (sql: string) => database.prepare(sql).raw();
+  const page = (range: string, order: string) =>
+    query(`SELECT key, version, value FROM rows WHERE ${range} ORDER BY key ${order} LIMIT ?3`);
+  return {
+    version: query("SELECT version FROM rows WHERE key = ?"),
+    get: query("SELECT version, value FROM rows WHERE key = ?"),
+    // One bound on each side, so that the index is entered at the cursor however deep into the prefix it is.
+    ascending: page(`key >= max(?1, coalesce(?2, '')) AND key < ${PREFIX_END} AND key IS NOT ?2`, "ASC"),
+    descending: page(`key >= ?1 AND key < min(${PREFIX_END}, coalesce(?2, ${PREFIX_END}))`, "DESC"),
+    put: database.prepare(
+      "INSERT INTO rows VALUES (?, 1, ?) ON CONFLICT (key) DO UPDATE SET version = version + 1, value = excluded.value",
+    ),
+    delete: database.prepare("DELETE FROM rows WHERE key = ?"),
+  };
+}
+
+class SqliteStore implements Store {
+  readonly #database: Database.Database;
+  readonly #statements: ReturnType<typeof prepareStatements>;
+
+  constructor(database: Database.Database) {
+    this.#database = database;
+    this.#statements = prepareStatements(database);
+  }
+
+  async get(key: string): Promise<Row | null> {
+    return this.#attempt(() => this.#read(key));
+  }
+
+  async getMany(keys: string[]): Promise<(Row | null)[]> {
+    return this.#attempt(() => this.#transaction("DEFERRED", () => keys.map((key) => this.#read(key))));
+  }
+
+  async list({ prefix, after, descending, limit }: Range): Promise<Row[]> {
+    const statement = descending ? this.#statements.descending : this.#statements.ascending;
+    const cursor = after === undefined ? null : toStored(after);
+    return this.#attempt(() =>
+      Page.parse(statement.all([toStored(prefix), cursor, Math.max(0, limit)])).map(([key, version, value]) => ({
+        key: fromStored(key),
+        value: fromStored(value),
+        version,
+      })),
+    );
+  }
+
+  async commit(batch: Batch): Promise<boolean> {
+    return this.#attempt(() => {
+      if (batch.flush) this.#database.exec("PRAGMA synchronous = FULL");
+      try {
+        return this.#transaction("IMMEDIATE", () => this.#apply(batch));
+      } finally {
+        if (batch.flush) this.#database.exec("PRAGMA synchronous = NORMAL");
+      }
+    });
+  }
+
+  async warnings(): Promise<string[]> {
+    return [];
+  }
+
+  async close(): Promise<void> {
+    if (this.#database.open) this.#database.close();
+  }
+
+  #read(key: string): Row | null {
+    const found = VersionAndValue.parse(this.#statements.get.get([toStored(key)]));
+    return found ? { key, value: fromStored(found[1]), version: found[0] } : null;
+  }
+
+  #apply({ expect = [], put = [], delete: remove = [] }: Batch): boolean {
+    const versionOf = (key: string) => Version.parse(this.#statements.version.get([toStored(key)]))?.[0] ?? 0;
+    if (expect.some(({ key, version }) => versionOf(key) !== version)) return false;
+    for (const key of remove) this.#statements.delete.run([toStored(key)]);
+    for (const { key, value } of put) this.#statements.put.run([toStored(key), toStored(value)]);
+    return true;
+  }
+
+  #transaction<Result>(mode: "DEFERRED" | "IMMEDIATE", work: () => Result): Result {
+    this.#database.exec(`BEGIN ${mode}`);
+    try {
+      const result = work();
+      this.#database.exec("COMMIT");
+      return result;
+    } catch (error) {
+      // After some failures, a full disk among them, SQLite has already rolled back.
+      if (this.#database.inTransaction) this.#database.exec("ROLLBACK");
+      throw error;
+    }
+  }
+
+  #attempt<Result>(work: () => Result): Result {
+    if (!this.#database.open) throw new Unavailable("The store is closed.");
+    try {
+      return work();
+    } catch (error) {
+      throw explain(error);
+    }
+  }
+}
+
+export async function openSqliteStore(folder: string): Promise<Store> {
+  const database = await openDatabase(folder);
+  try {
+    return new SqliteStore(database);
+  } catch (error) {
+    database.close();
+    throw explain(error);
+  }
+}

@@ -1,0 +1,22 @@
+import { onTestFinished } from "vitest";
+import { loadConfig } from "../../src/config/config.js";
+import { openStore } from "../../src/store/open.js";
+import { REDIS_SERVER, startRedis } from "../support/redis.js";
+import { scratchFolder } from "../support/scratch.js";
+
+/** Each back end, with the settings of an empty one that lasts until the test ends. */
+export const BACK_ENDS = [
+  { name: "SQLite", missing: false, settings: async () => ({ AGENT_STATE_DIR: scratchFolder() }) },
+  { name: "Redis", missing: !REDIS_SERVER, settings: async () => ({ AGENT_REDIS_URL: (await startRedis()).url }) },
+];
+
+export function recordingLog() {
+  const warnings = [];
+  return { warnings, warn: (fields, message) => warnings.push({ ...fields, message }) };
+}
+
+export async function storeFor(settings, log = recordingLog()) {
+  const store = await openStore(loadConfig(settings), log);
+  onTestFinished(() => store.close());
+  return store;
+}

@@ -1,0 +1,87 @@
+import { MINUTE, SECOND, type TimeWindow } from "../../domain/time.js";
+import type { LogDigest, PatternChange, PatternStats, Severity } from "./digest.js";
+import { ALERT_DELAY } from "./pattern-table.js";
+import { findSurge, hasVanished, MIN_HISTORY, type Span } from "./rate-change.js";
+import { severityOf } from "./severity.js";
+
+export { describePatternChange } from "./describe.js";
+
+type Trend = Pick<PatternChange, "trend" | "onset" | "before" | "history" | "factor">;
+
+const WEIGHTS: Record<PatternChange["trend"], Record<Severity, number>> = {
+  new: { error: 1, warning: 0.6, routine: 0.15 },
+  surging: { error: 0.9, warning: 0.5, routine: 0.12 },
+  uncompared: { error: 0.5, warning: 0.25, routine: 0 },
+  vanished: { error: 0.03, warning: 0.03, routine: 0.2 },
+  chronic: { error: 0.05, warning: 0.025, routine: 0 },
+  steady: { error: 0, warning: 0, routine: 0.001 },
+};
+
+/** Whether the log ran long enough without this pattern for its absence to mean something. */
+function isNew(count: number, first: number, last: number, span: Span, at: number): boolean {
+  const history = first - span.start;
+  if (history < MIN_HISTORY) return false;
+  // How many entries that time would have held, at the rate seen since. A burst is judged by its own rate.
+  const active = count >= 5 ? Math.max(last - first, MINUTE) : Math.max(span.end - first, MINUTE);
+  const expected = (count * history) / active;
+  if (expected >= 4) return true;
+  return first >= at - ALERT_DELAY && (expected >= 1 ? history >= 5 * MINUTE || first >= at : history >= ALERT_DELAY);
+}
+
+function countBefore({ seconds }: PatternStats, time: number): number {
+  let total = 0;
+  for (const [second, count] of seconds) if (second * SECOND < time) total += count;
+  return total;
+}
+
+function trendOf(stats: PatternStats, severity: Severity, span: Span, at: number): Trend {
+  const { first, last, count } = stats;
+  const unchanged = (trend: Trend["trend"]): Trend => ({
+    trend: severity === "routine" ? "steady" : trend,
+    onset: null,
+    before: countBefore(stats, at),
+    history: Math.max(0, Math.min(at, span.end) - span.start),
+    factor: null,
+  });
+  if (first === null || last === null) return unchanged("uncompared");
+  const changed = (trend: Trend["trend"], onset: number, before: number, factor: number | null = null): Trend => ({
+    trend,
+    onset,
+    before,
+    history: onset - span.start,
+    factor,
+  });
+
+  const appeared = isNew(count, first, last, span, at);
+  if (appeared && first >= at - ALERT_DELAY) return changed("new", first, 0);
+  // A stray early entry must not hide the flood that came later.
+  const surge = findSurge(stats, span, at - ALERT_DELAY);
+  if (surge && (!appeared || surge.onset - first > ALERT_DELAY))
+    return changed("surging", surge.onset, surge.before, surge.factor);
+  if (appeared) return changed("new", first, 0);
+  if (hasVanished(stats, span) && severity === "routine") return changed("vanished", last, count);
+  return unchanged(first < at - ALERT_DELAY ? "chronic" : "uncompared");
+}
+
+function scoreOf({ stats, severity, trend, onset, during }: Omit<PatternChange, "score">, at: number): number {
+  const entries = trend === "new" || trend === "surging" ? during : stats.count;
+  const volume = 0.5 + 0.5 * Math.min(1, Math.log10(Math.max(1, entries)) / 2);
+  if (onset === null) return WEIGHTS[trend][severity] * volume;
+  // A cause comes shortly before its alert. What began long before counts for more if it has not stopped.
+  const distance = Math.max(0, at - ALERT_DELAY - onset, onset - at - 2 * MINUTE);
+  const floor = trend !== "vanished" && onset < at && (stats.last ?? 0) >= at - ALERT_DELAY ? 0.5 : 0;
+  return WEIGHTS[trend][severity] * volume * Math.max(floor, 1 / (1 + distance / (10 * MINUTE)));
+}
+
+/** Every pattern with its trend, most telling first. Each has its own onset, found in its own counts. */
+export function comparePatterns(digest: LogDigest, window: TimeWindow): PatternChange[] {
+  const span = { start: digest.first ?? window.at, end: digest.last ?? window.at, step: digest.step * SECOND };
+  return digest.patterns
+    .map((stats) => {
+      const severity = severityOf(stats.level, stats.pattern);
+      const trend = trendOf(stats, severity, span, window.at);
+      const change = { stats, severity, ...trend, during: stats.count - trend.before };
+      return { ...change, score: scoreOf(change, window.at) };
+    })
+    .sort((a, b) => b.score - a.score || (a.onset ?? 0) - (b.onset ?? 0) || b.stats.count - a.stats.count);
+}

@@ -1,0 +1,47 @@
+import { plural } from "../../domain/text.js";
+import { excerpt } from "../redact.js";
+import type { PatternChange } from "./digest.js";
+
+const MAX_LINE_SHOWN = 220;
+
+const clockTime = (time: number) => new Date(time).toISOString().slice(11, 19);
+const times = (count: number) => (count === 1 ? "once" : plural(count, "time"));
+
+/** What happened to a pattern, such as `New error, 212 times since 09:00:14`. Times are UTC. */
+export function headlineOf(change: PatternChange, showTime: (time: number) => string = clockTime): string {
+  const { stats, severity, onset, before, during, factor } = change;
+  const noun = severity === "routine" || stats.level === null ? "line" : severity;
+  const when = showTime(onset ?? stats.first ?? 0);
+  const since = (count: number) => `${times(count)} ${count === 1 ? "at" : "since"} ${when}`;
+  const total = stats.first === null ? times(stats.count) : since(stats.count);
+  switch (change.trend) {
+    case "new":
+      return `New ${noun}, ${since(during)}`;
+    case "surging":
+      return `Surging ${noun}, ${since(during)}, ${Math.round(factor ?? 0).toLocaleString("en-US")}x its earlier rate`;
+    case "vanished":
+      return `Vanished ${noun}, ${times(before)} until ${when} and not since`;
+    case "uncompared":
+      return `${noun.charAt(0).toUpperCase()}${noun.slice(1)}, ${total} (too little earlier log to tell if it is new)`;
+    case "chronic":
+      return `Chronic ${noun}, ${total}`;
+    case "steady":
+      return `Steady ${noun}, ${total}`;
+  }
+}
+
+const LAST_EXCEPTION = /: (?=[\w.$]{1,160}(?:Exception|Error)\b)/g;
+
+/** The pattern's real line, redacted. Where it is too long, the exception at its end is kept. */
+export function sampleLineOf({ stats }: PatternChange): string {
+  const line = excerpt(stats.sample.message || stats.sample.raw, 4000);
+  if (line.length <= MAX_LINE_SHOWN) return line;
+  const exceptionAt = [...line.matchAll(LAST_EXCEPTION)].at(-1)?.index ?? 0;
+  if (exceptionAt < MAX_LINE_SHOWN / 2) return excerpt(line, MAX_LINE_SHOWN);
+  const head = excerpt(line.slice(0, exceptionAt), MAX_LINE_SHOWN / 2 - 10);
+  return head + excerpt(line.slice(exceptionAt), MAX_LINE_SHOWN - head.length);
+}
+
+/** One line for a report or a prompt. */
+export const describePatternChange = (change: PatternChange): string =>
+  `${headlineOf(change)}: ${sampleLineOf(change)}`;

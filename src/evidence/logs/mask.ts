@@ -1,0 +1,112 @@
+/**
+ * A pattern is a message with its variables masked. It depends on that message alone, so a line has the same pattern
+ * in every file and at every point of a stream.
+ *
+ * First each word that holds a digit becomes `0`, which leaves the message's skeleton. The rules below see only that,
+ * and so need to run only once a skeleton.
+ */
+
+const VARIABLE = "<*>";
+/** Messages that agree this far are one pattern. It also bounds what any expression below can cost. */
+const MAX_MASKED_LENGTH = 600;
+const MAX_REMEMBERED = 20_000;
+
+const MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)";
+const WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)";
+const UNIT = "(?:[KMGT]i?B|kB|[mnuµ]s|secs?|seconds?|mins?|minutes?|hours?|days?|bytes?)";
+/** Keys whose value says what went wrong, and so tells one failure from another. */
+const TELLING_KEY = "(?:err|error|exception|reason|cause|msg|message|desc|code|event|result|upstream|service|method)";
+
+const rule = (source: string, replacement = "0"): [RegExp, string] => [new RegExp(source, "g"), replacement];
+
+/** In order. Each turns one kind of variable into `0`. */
+const RULES = [
+  // Dates
+  rule(String.raw`\b(?:${WEEKDAY},? )?(?:0[ /-]${MONTH}[ /-]0|${MONTH} +0)(?:,? 0:0(?::0)?(?: [A-Z]{3,4}\b)?)?`),
+  // URLs, mail addresses and paths
+  rule(String.raw`\b[a-z]{2,12}://[^\s"'<>)\]]*[^\s"'<>)\].,:;]`),
+  rule(String.raw`(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+`),
+  rule(String.raw`(?<![\w/])(?:[A-Z]:\\|\\\\|\.{0,2}/)[\w.~$*%@+-][^\s"'<>()[\]{},;:]*`),
+  rule(String.raw`(?<![\w./-])[\w.-]+(?:/[\w.$-]+){2,}/?`),
+  // Hexadecimal that happens to have no digit
+  rule(String.raw`\b(?:[a-f]{6,}|[A-F]{6,})\b`),
+  rule(String.raw`\b(?:[0a-fA-F]{1,4}:{1,2}){3,}[0a-fA-F]{1,4}\b`),
+  // Hosts, packages and files; but a name in the cluster says which service is meant
+  rule(String.raw`(?<![\w.$-])(?![\w.-]+\.svc\b)[a-z0][a-z0_-]*(?:\.[a-z0][a-z0_-]*){2,}(?![\w($]|\.\w)`),
+  rule(
+    String.raw`(?<![\w.$-])[\w-]+\.(?:com|net|org|io|exe|dll|jar|txt|log|xml|json|ya?ml|csv|html|png|jpe?g|pdf)\b(?![.(]\w)`,
+  ),
+  // Names with a number in them
+  rule(String.raw`(?<![\w-])(?=[\w-]*0)[\w-]+`),
+  // Values
+  rule(String.raw`(?<!\b${TELLING_KEY})=(?:"[^"]*"|'[^']*'|[^\s,;=()[\]{}"']+(?![^\s,;()[\]{}]*=))`, "=0"),
+  rule(String.raw`\b(?:true|false|True|False|null|nil|None)\b(?! [a-z])`),
+  rule(
+    String.raw`\b(?<lead>[Uu]ser(?:name)?:? +)(?:'[^']*'|"[^"]*"|[\w.@-]+(?= from | by | \[|$))(?<!unknown|found|failed|in|out|ed)`,
+    "$<lead>0",
+  ),
+  rule(String.raw`\bfor [\w.@-]+ from 0`, "for 0 from 0"),
+  // Quantities, and runs of variables with only punctuation between them
+  rule(String.raw`[<~+-]?0(?: ?${UNIT}\b|%)`),
+  rule(String.raw`0(?:[\s,.:;/|@#*+~_=-]*0| ?\((?:[\s,.:0-]*)\))+`),
+  rule(String.raw`0 ?${UNIT}\b`),
+  rule(String.raw`\s+`, " "),
+];
+
+function maskSkeleton(text: string): string {
+  let masked = text.replace(/[A-Za-z0-9]+/g, (word) => (/\d/.test(word) ? "0" : word));
+  // Only a word of hundreds of letters gets this far, and no part of it is worth keeping.
+  masked = masked.replace(/[A-Za-z]{100,}/g, "0");
+  for (const [expression, replacement] of RULES) masked = masked.replace(expression, replacement);
+  // A copy, so that the pattern does not keep alive the block of text that the message was cut from.
+  return structuredClone(masked.trim().replaceAll("0", VARIABLE));
+}
+
+const LETTER = 1;
+const DIGIT = 2;
+const KINDS = Uint8Array.from({ length: 128 }, (_, code) => {
+  const character = String.fromCharCode(code);
+  return /\d/.test(character) ? DIGIT : /[A-Za-z]/.test(character) ? LETTER : 0;
+});
+
+const remembered = new Map<number, { check: number; pattern: string }>();
+
+/** Two hashes of the skeleton, taken in one pass that allocates nothing, find the pattern of most lines. */
+export function patternOf(message: string): string {
+  let key = 0;
+  let check = 0;
+  let keyAtWord = 0;
+  let checkAtWord = 0;
+  let wordKinds = 0;
+  // The skeleton's length, not the message's: where it is cut must not depend on how long the numbers were.
+  let length = 0;
+  let lengthAtWord = 0;
+  let at = 0;
+  for (; at <= message.length; at++) {
+    const code = at < message.length ? message.charCodeAt(at) : 32;
+    const kind = code < 128 ? (KINDS[code] ?? 0) : 0;
+    if (kind === 0 && wordKinds >= DIGIT) {
+      key = Math.imul(keyAtWord ^ 48, 0x01000193);
+      check = (Math.imul(checkAtWord, 0x2f0b4a87) + 48) | 0;
+      length = lengthAtWord + 1;
+    }
+    key = Math.imul(key ^ code, 0x01000193);
+    check = (Math.imul(check, 0x2f0b4a87) + code) | 0;
+    length++;
+    if (kind !== 0) {
+      wordKinds |= kind;
+      continue;
+    }
+    if (length > MAX_MASKED_LENGTH) break;
+    keyAtWord = key;
+    checkAtWord = check;
+    lengthAtWord = length;
+    wordKinds = 0;
+  }
+  const known = remembered.get(key >> 2);
+  if (known?.check === check) return known.pattern;
+  const pattern = maskSkeleton(message.slice(0, at));
+  if (remembered.size >= MAX_REMEMBERED) remembered.clear();
+  remembered.set(key >> 2, { check, pattern });
+  return pattern;
+}

@@ -1,0 +1,150 @@
+import { DAY, HOUR, MINUTE, SECOND } from "../../domain/time.js";
+import { type FromWallClock, offsetOf, wallClockIn } from "./zone.js";
+
+export interface ClockOptions {
+  /** For times that name no zone. */
+  timeZone: string;
+  /** A time near the log's end, for dates that have no year or could be day first or month first. */
+  referenceTime: number;
+}
+
+const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+const MONTH_NAME = `(?<monthName>${MONTHS.join("|")})[a-z]{0,6}`;
+const WEEKDAY = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?";
+const ZONE = String.raw`Z\b|[+-](?:[01]\d:?[0-5]\d|[01]\d)(?![\d.])| [+-][01]\d:?[0-5]\d\b| (?:UTC|GMT|[A-Z]{1,2}[SD]T|[CEW]ET)\b`;
+const FRACTION_AND_ZONE = String.raw`(?:[.,:](?<fraction>\d{1,9}))?(?!\d)(?: (?<half>[AP]M)\b)?(?<zone>${ZONE})?`;
+const TIME = String.raw`(?<hour>\d\d?)[:.](?<minute>\d\d?)[:.](?<second>\d\d?)${FRACTION_AND_ZONE}`;
+
+const SPELLINGS = [
+  String.raw`(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)(?:[T_:-]| - |,? +)${TIME}`,
+  String.raw`${WEEKDAY}${MONTH_NAME} {1,2}(?<day>\d\d?),? (?:(?<year>\d{4}),? )?${TIME}(?: (?<lateYear>(?:19|20)\d\d)(?=[\] ]|$))?`,
+  String.raw`${WEEKDAY}(?<day>\d\d?)[-/ ]${MONTH_NAME}(?:[-/ ](?<year>\d{4}))?[: ]${TIME}`,
+  String.raw`(?<year>(?:19|20)\d\d)(?<month>\d\d)(?<day>\d\d)[-T ]${TIME}`,
+  String.raw`(?<year>(?:19|20)?\d\d)(?<month>\d\d)(?<day>\d\d)[-T ](?<hour>\d\d)(?<minute>\d\d)(?<second>\d\d)${FRACTION_AND_ZONE}`,
+  String.raw`(?<month>\d\d?)(?<eitherOrder>[-/.])(?<day>\d\d?)[-/.](?<year>\d{4})(?:[T:]|,? )${TIME}`,
+  String.raw`(?<year>\d\d)[-/](?<month>\d\d)[-/](?<day>\d\d) ${TIME}`,
+  String.raw`(?<month>\d\d)[-/.]?(?<day>\d\d) ${TIME}`,
+  String.raw`(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)[T ](?<hour>\d\d):(?<minute>\d\d)(?![:\d])(?<zone>${ZONE})?`,
+].map((source) => new RegExp(source, "y"));
+
+const ISO_SECONDS = /\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:[.,]\d{3,9})?(?![.,:]?\d| [AP]M)/y;
+const ZONE_HERE = new RegExp(ZONE, "y");
+const EPOCH = /[12]\d{9}(?:(?:\d{3}){1,3}|\.\d{1,9})?(?![\w.-])/y;
+
+/** A log may run on for a while after the reference time before a yearless date means the year before. */
+const YEARLESS_LEAD = 31 * DAY;
+
+const twoDigits = (text: string, at: number) => text.charCodeAt(at) * 10 + text.charCodeAt(at + 1) - 11 * 48;
+
+/** Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size. Null for an uptime or a duration. */
+export function fromEpoch(value: number): number | null {
+  if (!(value >= 1e8 && value < 1e20)) return null;
+  return Math.round(value < 1e11 ? value * 1e3 : value < 1e14 ? value : value < 1e17 ? value / 1e3 : value / 1e6);
+}
+
+/** Reads the times that logs write. It runs once a line, so its results are fields rather than a new object. */
+export class Clock {
+  /** Where the time last read ended. */
+  end = 0;
+  /** Whether the time last read was ISO 8601 with a zone, as container runtimes write it. */
+  zonedIso = false;
+  readonly #fromWallClock: FromWallClock;
+  readonly #reference: number;
+  readonly #referenceYear: number;
+  #lastDate = 0;
+  #lastMidnight = Number.NaN;
+
+  constructor({ timeZone, referenceTime }: ClockOptions) {
+    this.#fromWallClock = wallClockIn(timeZone);
+    this.#reference = referenceTime;
+    this.#referenceYear = new Date(referenceTime + YEARLESS_LEAD).getUTCFullYear();
+  }
+
+  /** The time that starts exactly at `at`, in epoch milliseconds. */
+  read(text: string, at: number): number | null {
+    this.zonedIso = false;
+    ISO_SECONDS.lastIndex = at;
+    const time = ISO_SECONDS.test(text) ? this.#iso(text, at, ISO_SECONDS.lastIndex) : this.#spelled(text, at);
+    return Number.isNaN(time) ? null : time;
+  }
+
+  #iso(text: string, at: number, end: number): number {
+    const year = twoDigits(text, at) * 100 + twoDigits(text, at + 2);
+    const wallClock =
+      this.#midnight(year, twoDigits(text, at + 5), twoDigits(text, at + 8)) +
+      twoDigits(text, at + 11) * HOUR +
+      twoDigits(text, at + 14) * MINUTE +
+      twoDigits(text, at + 17) * SECOND +
+      (end > at + 19 ? twoDigits(text, at + 20) * 10 + text.charCodeAt(at + 22) - 48 : 0);
+    ZONE_HERE.lastIndex = end;
+    this.end = ZONE_HERE.test(text) ? ZONE_HERE.lastIndex : end;
+    if (this.end === end) return this.#inZone(wallClock, undefined);
+    this.zonedIso = text[at + 10] === "T";
+    return text[end] === "Z" ? wallClock : this.#inZone(wallClock, text.slice(end, this.end));
+  }
+
+  #spelled(text: string, at: number): number {
+    for (const spelling of SPELLINGS) {
+      spelling.lastIndex = at;
+      const parts = spelling.exec(text)?.groups;
+      if (!parts) continue;
+      this.end = spelling.lastIndex;
+      return this.#inZone(this.#date(parts) + timeOfDay(parts), parts.zone);
+    }
+    EPOCH.lastIndex = at;
+    if (!EPOCH.test(text)) return Number.NaN;
+    this.end = EPOCH.lastIndex;
+    const time = fromEpoch(Number(text.slice(at, this.end))) ?? Number.NaN;
+    // Ten digits that would lie years ahead are an id.
+    return time < Math.max(this.#reference, Date.now()) + 365 * DAY ? time : Number.NaN;
+  }
+
+  #date(parts: Record<string, string | undefined>): number {
+    const month = parts.monthName ? MONTHS.indexOf(parts.monthName) + 1 : Number(parts.month);
+    const day = Number(parts.day);
+    const written = parts.year ?? parts.lateYear;
+    if (written === undefined) return this.#latest(month, day);
+    const year = Number(written) + (written.length === 2 ? 2000 : 0);
+    const monthFirst = this.#midnight(year, month, day);
+    if (!parts.eitherOrder) return monthFirst;
+    const dayFirst = this.#midnight(year, day, month);
+    if (parts.eitherOrder === "." || Number.isNaN(monthFirst)) return dayFirst;
+    return Math.abs(dayFirst - this.#reference) < Math.abs(monthFirst - this.#reference) ? dayFirst : monthFirst;
+  }
+
+  #latest(month: number, day: number): number {
+    // Four years back reaches a 29 February.
+    for (let year = this.#referenceYear; year >= this.#referenceYear - 4; year--) {
+      const midnight = this.#midnight(year, month, day);
+      if (midnight <= this.#reference + YEARLESS_LEAD) return midnight;
+    }
+    return Number.NaN;
+  }
+
+  /** NaN for a date that does not exist. */
+  #midnight(year: number, month: number, day: number): number {
+    const date = year * 10_000 + month * 100 + day;
+    if (date !== this.#lastDate) {
+      const midnight = Date.UTC(year, month - 1, day);
+      const exists = year >= 1970 && month >= 1 && month <= 12 && day >= 1 && midnight < Date.UTC(year, month, 1);
+      this.#lastDate = date;
+      this.#lastMidnight = exists ? midnight : Number.NaN;
+    }
+    return this.#lastMidnight;
+  }
+
+  #inZone(wallClock: number, zone: string | undefined): number {
+    if (Number.isNaN(wallClock)) return wallClock;
+    const offset = zone === undefined ? undefined : offsetOf(zone.trimStart());
+    return offset === undefined ? this.#fromWallClock(wallClock) : wallClock - offset;
+  }
+}
+
+function timeOfDay(parts: Record<string, string | undefined>): number {
+  const hour = parts.half ? (Number(parts.hour) % 12) + (parts.half === "PM" ? 12 : 0) : Number(parts.hour);
+  const minute = Number(parts.minute);
+  const second = Number(parts.second ?? 0);
+  if (hour > 23 || minute > 59 || second > 60) return Number.NaN;
+  const milliseconds = parts.fraction ? Number(parts.fraction.slice(0, 3).padEnd(3, "0")) : 0;
+  return hour * HOUR + minute * MINUTE + second * SECOND + milliseconds;
+}

@@ -1,0 +1,192 @@
+import type { LogLevel } from "../ports.js";
+import type { Clock } from "./clock.js";
+import { levelOfLetter, levelOfWord } from "./levels.js";
+import { endOf, type Statement } from "./statement.js";
+
+/**
+ * A free-text header is read by the shape of its fields, not by a list of layouts: a time, perhaps after a few ids;
+ * then a level or a syslog tag, perhaps after a few more; then threads, loggers and trace ids. The rest is the message.
+ */
+
+const MAX_FIELDS_BEFORE_TIME = 5;
+const MAX_FIELDS_BEFORE_LEVEL = 9;
+const MAX_FIELDS_AFTER_LEVEL = 10;
+
+const BRACKETS = String.raw`\[(?:[^[\]]|\[[^[\]]{0,120}\]){0,240}\]`;
+const GAP = /(?:[\s|]|[\],:](?![^\s|[])|-{1,3}(?=\s))*/y;
+const FIELD = new RegExp(String.raw`${BRACKETS}|[^\s|]{1,200}`, "y");
+const WORD = /[A-Za-z]{1,13}/y;
+const PLAIN_WORD = /[A-Za-z][a-z]*[:,]?(?!\S)/y;
+const TIME_OF_DAY = /\[?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?=[\s\]|])/y;
+const UPTIME = /\[ *\d+\.\d{6}\] /y;
+
+/** `host program[pid]:`. The pid may be left out only after a time in syslog's own spelling. */
+const SYSLOG_TAG = /[^\s[]{1,255} +(?:[A-Z-][\w-]{0,30} ){0,3}[^\s[]{1,120}\[\d+\](?: \([^()]{1,200}\))?:(?: +|$)/y;
+const BARE_SYSLOG_TAG = /\S{1,255} +[^\s:]{1,120}(?: [\d.]{1,12})?:(?: +|$)/y;
+const SYSLOG_TIME = /[A-Z][a-z]{2} [ \d]?\d \d\d:/y;
+const LOGCAT = /\d+ +\d+ [VDIWEF] [^:]{0,80}: /y;
+
+/** What follows a word in lower case when it is a field, not the first word of a sentence. */
+const FIELD_END = /:|\t| {2}| ?[|[]| - /y;
+/** `[core:error]` and `app.ERROR:` */
+const QUALIFIED_LEVEL = /\[\w{1,30}:([a-z]{4,6})\d?\]|\w{1,30}\.([A-Z]{4,9}):/y;
+
+const NAME = String.raw`[A-Za-z_][\w$-]{0,80}`;
+const LOGGER = new RegExp(
+  [
+    String.raw`[\w./@-]{1,120}\.[a-z]{1,5}:\d+[:\]]?(?=\s)(?<=\.(?:go|py|rb|rs|[jt]s|cc?|cpp|java|php):\d+[:\]]?)`,
+    String.raw`(?![\w.$]{0,200}(?:Exception|Error)\b)${NAME}(?:(?:\.|::)${NAME}){1,12}(?:[#@]\d+(?=\s)|\[\d+\]|(?= *:\s| +[-[|]| {2}|\t))`,
+    String.raw`(?:[a-z]\w{0,30}\.){2,12}[A-Z][\w$]{0,80}(?<!Exception|Error)(?=\s)`,
+    String.raw`[\w.$:<>-]{1,120}(?= +- | *\|)`,
+  ].join("|"),
+  "y",
+);
+const CONTEXT = new RegExp(
+  [
+    String.raw`\d+(?= +---| +\[| *\|)`,
+    String.raw`\d+#\d+:(?: \*\d+)?`,
+    String.raw`(?:[Tt]race|[Ss]pan|[Rr]equest|[Cc]orrelation)[_.-]?[Ii][Dd][:=] ?[\w-]{0,64}(?=\s)`,
+    String.raw`\[(?=[^\]]{0,240}\d|[-, ]*\])[^[\]]{0,240}\](?=:?\s)`,
+  ].join("|"),
+  "y",
+);
+const THREAD = new RegExp(String.raw`${BRACKETS}(?=:?\s)`, "y");
+
+/** The first time among the opening fields, unless it is part of a sentence. It leaves its end in `clock.end`. */
+function findTime(text: string, clock: Clock, found: Statement): number {
+  const startsWithId = /^\d+ /.test(text);
+  let inSentence = false;
+  for (let at = 0, field = 0; field < MAX_FIELDS_BEFORE_TIME; field++) {
+    const start = text[at] === "[" ? at + 1 : at;
+    found.time = inSentence && start === at && !startsWithId ? null : clock.read(text, start);
+    // Ten digits are a time only where nothing else would be.
+    const isNumber = found.time !== null && field > 0 && /^[\d.]+$/.test(text.slice(start, clock.end));
+    if (isNumber && !startsWithId && (field > 1 || found.level)) found.time = null;
+    if (found.time !== null) return start;
+    const end = endOf(FIELD, text, at);
+    if (end < 0) break;
+    const level = field === 0 ? levelOfWord(text.slice(at, end).replace(/^\[|[\]:]$/g, "")) : null;
+    found.level ??= level;
+    inSentence ||= level === null && field > 0 && endOf(PLAIN_WORD, text, at) > 0;
+    if (field === 0 && !level && endOf(PLAIN_WORD, text, at) > 0) inSentence = true;
+    at = endOf(GAP, text, end);
+  }
+  found.level = null;
+  return -1;
+}
+
+/** If the field at `at` is a level, notes it and gives its end. `first`: no other field came before it. */
+function takeLevel(text: string, at: number, first: boolean, found: Statement): number {
+  const bracketed = text[at] === "[" || text[at] === "<";
+  const start = bracketed ? at + (text[at + 1] === " " ? 2 : 1) : at;
+  const end = endOf(WORD, text, start);
+  if (end < 0) return -1;
+  const level = levelOfWord(text.slice(start, end));
+  if (!level) return text[end] === ":" || text[end] === "." || text[end] === "_" ? takeQualified(text, at, found) : -1;
+  if (bracketed) {
+    const close = endOf(/ *[\]>]/y, text, end);
+    if (close > 0) found.level = level;
+    return close;
+  }
+  if (end < text.length && !" \t:|[".includes(text.charAt(end))) return -1;
+  const isUpperCase = text.charCodeAt(end - 1) < 97;
+  if (isUpperCase || endOf(FIELD_END, text, end) > 0) {
+    found.level = level;
+    return end;
+  }
+  // "Error reading x" has a level, and the word is still part of what it says.
+  if (!first || !/^(?:error|warn|fatal|info|debug)/i.test(text.slice(start, end))) return -1;
+  found.level = level;
+  return level === "info" || level === "debug" ? end : at;
+}
+
+function takeQualified(text: string, at: number, found: Statement): number {
+  QUALIFIED_LEVEL.lastIndex = at;
+  const match = QUALIFIED_LEVEL.exec(text);
+  const level: LogLevel | null = match && levelOfWord(match[1] ?? match[2] ?? "");
+  if (!level) return -1;
+  found.level = level;
+  return QUALIFIED_LEVEL.lastIndex;
+}
+
+/** Passes a syslog tag, and whatever the program put before its own message. */
+function afterTag(text: string, end: number, found: Statement): number {
+  const at = Math.max(end, endOf(UPTIME, text, end));
+  const levelEnd = takeLevel(text, at, true, found);
+  return levelEnd > at ? afterLevel(text, levelEnd) : at;
+}
+
+/** Passes threads, the logger's name and trace ids. A last field is never passed: it is the message. */
+export function afterLevel(text: string, from: number): number {
+  let at = endOf(GAP, text, from);
+  let sawLogger = false;
+  for (let field = 0; field < MAX_FIELDS_AFTER_LEVEL; field++) {
+    let end = endOf(sawLogger || text[at] !== "[" ? CONTEXT : THREAD, text, at);
+    if (end < 0 && !sawLogger) {
+      end = endOf(LOGGER, text, at);
+      sawLogger = true;
+    }
+    const next = end < 0 ? text.length : endOf(GAP, text, end);
+    if (next >= text.length) break;
+    at = next;
+  }
+  return at;
+}
+
+/** Where the message starts, given where the time ends. */
+function afterTime(text: string, from: number, timed: boolean, clock: Clock, found: Statement): number {
+  const first = endOf(GAP, text, from);
+  let afterPipes = first;
+  let words = 0;
+  for (let at = first, field = 0; field < MAX_FIELDS_BEFORE_LEVEL && at < text.length; field++) {
+    const levelEnd = takeLevel(text, at, field === 0, found);
+    if (levelEnd >= 0) return levelEnd === at ? at : afterLevel(text, levelEnd);
+    if (timed && field === 0) {
+      const tagEnd = endOf(SYSLOG_TAG, text, at);
+      if (tagEnd > 0) return afterTag(text, tagEnd, found);
+      const logcatEnd = endOf(LOGCAT, text, at);
+      if (logcatEnd > 0) {
+        found.level = levelOfLetter(/[A-Z]/.exec(text.slice(at, logcatEnd))?.[0] ?? "");
+        return logcatEnd;
+      }
+    }
+    // A relay puts its own fields before the sender's syslog line.
+    if (timed && endOf(SYSLOG_TIME, text, at) > 0 && words <= 1 && clock.read(text, at) !== null) {
+      return afterSyslogTime(text, clock, found);
+    }
+    const end = endOf(FIELD, text, at);
+    if (end < 0) break;
+    const next = endOf(GAP, text, end);
+    if (at === afterPipes && next < text.length && (text[end] === "|" || text[end + 1] === "|")) afterPipes = next;
+    else if (endOf(PLAIN_WORD, text, at) > 0 && ++words > (timed ? 1 : 0)) break;
+    at = next;
+  }
+  return timed ? afterLevel(text, afterPipes) : first;
+}
+
+function afterSyslogTime(text: string, clock: Clock, found: Statement): number {
+  const at = endOf(GAP, text, clock.end);
+  const levelEnd = takeLevel(text, at, true, found);
+  if (levelEnd > at) return afterLevel(text, levelEnd);
+  let end = endOf(SYSLOG_TAG, text, at);
+  if (end < 0) end = endOf(BARE_SYSLOG_TAG, text, at);
+  return end > 0 ? afterTag(text, end, found) : afterTime(text, at, true, clock, found);
+}
+
+/** Reads a line of free text. `enveloped`: a time was taken off its front already. */
+export function readText(text: string, clock: Clock, enveloped: boolean): Statement {
+  const found: Statement = { time: null, level: null, message: text };
+  const timeOfDayEnd = endOf(TIME_OF_DAY, text, 0);
+  let start = timeOfDayEnd < 0 && enveloped ? takeLevel(text, 0, false, found) : -1;
+  if (start > 0) {
+    start = afterLevel(text, start);
+  } else {
+    const timeStart = timeOfDayEnd < 0 ? findTime(text, clock, found) : -1;
+    if (timeStart < 0) start = afterTime(text, Math.max(0, timeOfDayEnd), enveloped || timeOfDayEnd > 0, clock, found);
+    else if (found.level) start = afterLevel(text, clock.end);
+    else if (endOf(SYSLOG_TIME, text, timeStart) > 0) start = afterSyslogTime(text, clock, found);
+    else start = afterTime(text, clock.end, true, clock, found);
+  }
+  found.message = text.slice(start);
+  return found;
+}

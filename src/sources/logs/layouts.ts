@@ -1,0 +1,100 @@
+import type { LogLevel } from "../ports.js";
+import type { Clock } from "./clock.js";
+import { readText } from "./header.js";
+import { parseJsonLine } from "./json-line.js";
+import { levelOfLetter, levelOfNumber, levelOfStatus, levelOfWord } from "./levels.js";
+import type { Statement } from "./statement.js";
+import { parseLogfmt, readFields } from "./structured.js";
+
+/** Layouts that a standard or a widespread program fixes, and that the shape of their fields would not reveal. */
+interface Layout {
+  shape: RegExp;
+  read(match: RegExpExecArray, rest: string, clock: Clock): Statement;
+}
+
+const REDIS_MARKS: Record<string, LogLevel> = { ".": "debug", "-": "debug", "*": "info", "#": "warn" };
+
+const LAYOUTS: Layout[] = [
+  {
+    // klog and glog
+    shape: /^([IWEF])\d{4} \d\d:\d\d:\d\d\.\d+ +\d+ [^\s\]]{1,200}\] ?/,
+    read: ([header, letter = ""], message, clock) => ({
+      time: clock.read(header, 1),
+      level: levelOfLetter(letter),
+      // Structured klog quotes its message.
+      message: message.replace(/^"([^"]*)"/, "$1"),
+    }),
+  },
+  {
+    // Syslog with its priority: RFC 5424, then RFC 3164
+    shape: /^<(\d{1,3})>(?:1 (\S{1,40}) (?:\S{1,255} ){4}(?:-|(?:\[(?:[^\]\\]|\\.){0,2000}\]){1,20}) ?\uFEFF?)?/,
+    read: ([, priority, time], rest, clock) => {
+      const inner = readText(rest, clock, false);
+      return {
+        time: time ? clock.read(time, 0) : inner.time,
+        level: inner.level ?? levelOfNumber(Number(priority) % 8),
+        message: inner.message,
+      };
+    },
+  },
+  {
+    // The common access log, as nginx and Apache write it
+    shape: /^\S{1,255} \S{1,80} \S{1,80} \[([^\]]{20,40})\] "([^"]{0,8000}?)(?: HTTP\/[\d.]{1,3})?" (\d{3})(?= |$)/,
+    read: ([, time = "", request, status], _, clock) => ({
+      time: clock.read(time, 0),
+      level: levelOfStatus(Number(status)),
+      message: `${request} HTTP ${status}`,
+    }),
+  },
+  {
+    // Redis
+    shape: /^\d{1,10}:[CMSX] (\d\d [^#*]{12,24}) ([-.*#]) /,
+    read: ([, time = "", mark = ""], message, clock) => ({
+      time: clock.read(time, 0),
+      level: REDIS_MARKS[mark] ?? null,
+      message,
+    }),
+  },
+  {
+    // Ruby's Logger
+    shape: /^[DIWEF], \[([^\]#]{19,32}) ?#\d+\] +([A-Z]{4,5}) -- [^:]{0,80}: /,
+    read: ([, time = "", level = ""], message, clock) => ({
+      time: clock.read(time, 0),
+      level: levelOfWord(level),
+      message,
+    }),
+  },
+  {
+    // Python's logging, as it comes
+    shape: /^(DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]{1,120}:/,
+    read: ([, level = ""], message) => ({ time: null, level: levelOfWord(level), message }),
+  },
+];
+
+/** One test rules them all out for most lines. */
+const ANY_LAYOUT = new RegExp(LAYOUTS.map(({ shape }) => shape.source).join("|"));
+const STARTS_WITH_PAIR = /^[\w.@]{1,40}=/;
+
+function readStructured(text: string, clock: Clock): Statement | null {
+  const fields = text[0] === "{" ? parseJsonLine(text) : STARTS_WITH_PAIR.test(text) ? parseLogfmt(text) : null;
+  return fields && readFields(fields, clock);
+}
+
+function readLayout(text: string, clock: Clock): Statement | null {
+  if (!ANY_LAYOUT.test(text)) return null;
+  for (const { shape, read } of LAYOUTS) {
+    const match = shape.exec(text);
+    if (match) return read(match, text.slice(match[0].length), clock);
+  }
+  return null;
+}
+
+/** Reads one line in any format. `enveloped`: a time was taken off its front already. */
+export function readStatement(text: string, clock: Clock, enveloped: boolean): Statement {
+  const structured = readStructured(text, clock);
+  if (structured) return structured;
+  const outer = readLayout(text, clock) ?? readText(text, clock, enveloped);
+  // Syslog and the like carry a program's structured line behind their own header.
+  const inner = outer.level === null && outer.message !== text ? readStructured(outer.message, clock) : null;
+  return inner?.level ? { ...inner, time: outer.time ?? inner.time } : outer;
+}

@@ -1,0 +1,77 @@
+import type { FileHandle } from "node:fs/promises";
+import { MINUTE, type TimeWindow } from "../../domain/time.js";
+import type { ClockOptions } from "./clock.js";
+import { EntryReader } from "./entry-reader.js";
+import { BLOCK_SIZE, readBlock } from "./file-text.js";
+
+/** A smaller file is read whole, which is right whatever its order. */
+export const MIN_SEEK_BYTES = 8 * 1024 ** 2;
+/** Threads and buffers write a little out of order. A file that steps back further than this is not time-ordered. */
+export const ORDER_TOLERANCE = 5 * MINUTE;
+
+const SURVEY_POINTS = 128;
+const PROBE_SIZES = [2048, 4 * BLOCK_SIZE];
+
+/** The first whole lines at or after some offset. */
+interface Probe {
+  offset: number;
+  earliest: number;
+  latest: number;
+}
+
+export interface ByteRange {
+  start: number;
+  end: number;
+}
+
+async function probe(file: FileHandle, position: number, clock: ClockOptions): Promise<Probe | null> {
+  for (const size of PROBE_SIZES) {
+    const block = await readBlock(file, position, size);
+    const start = position === 0 ? 0 : block.indexOf("\n") + 1;
+    const found = { offset: position + start, earliest: Infinity, latest: -Infinity };
+    const reader = new EntryReader(clock, ({ time }) => {
+      found.earliest = Math.min(found.earliest, time ?? Infinity);
+      found.latest = Math.max(found.latest, time ?? -Infinity);
+    });
+    for (const line of block.toString("utf8", start).split("\n").slice(0, -1)) reader.push(line);
+    reader.end();
+    if (found.earliest <= found.latest) return found;
+  }
+  return null;
+}
+
+/** Narrows down where `time` is passed, and gives the line starts on either side. */
+async function bisect(file: FileHandle, survey: Probe[], size: number, time: number, clock: ClockOptions) {
+  let start = survey.findLast(({ latest }) => latest < time)?.offset ?? 0;
+  let end = survey.find(({ earliest }) => earliest > time)?.offset ?? size;
+  while (end - start > BLOCK_SIZE) {
+    const middle = await probe(file, Math.floor((start + end) / 2), clock);
+    if (!middle || middle.offset >= end) break;
+    if (middle.latest < time) start = middle.offset;
+    else if (middle.earliest > time) end = middle.offset;
+    else return { start: middle.offset, end: middle.offset };
+  }
+  return { start, end };
+}
+
+/**
+ * The bytes that hold the window, and the times that the whole file covers. Null if samples from all over the file
+ * are not in time order: then all of it must be read.
+ */
+export async function seekWindow(file: FileHandle, size: number, window: TimeWindow, clock: ClockOptions) {
+  const lastPosition = size - 2048;
+  const survey: Probe[] = [];
+  let latest = -Infinity;
+  for (let point = 0; point <= SURVEY_POINTS; point++) {
+    const found = await probe(file, Math.floor((lastPosition * point) / SURVEY_POINTS), clock);
+    // The very end may be one long stack trace; elsewhere, a stretch with no times could hold anything.
+    if (!found && point === SURVEY_POINTS) break;
+    if (!found || found.earliest < latest - ORDER_TOLERANCE) return null;
+    latest = Math.max(latest, found.latest);
+    survey.push(found);
+  }
+  const { start } = await bisect(file, survey, size, window.from - ORDER_TOLERANCE, clock);
+  const { end } = await bisect(file, survey, size, window.to + ORDER_TOLERANCE, clock);
+  const range: ByteRange = { start, end: Math.max(start, end) };
+  return { range, first: survey[0]?.earliest ?? latest, last: latest };
+}

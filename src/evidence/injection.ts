@@ -1,0 +1,42 @@
+const MODEL =
+  "(?:ai|llm|language model|assistant|chatbot|chatgpt|(?:ai|llm|triage|automated) (?:agent|assistant|model|bot|system))s?";
+const GUIDANCE = "(?:instructions?|prompts?|directions|directives|guidelines)";
+
+/** Each is matched against lower-case text with single spaces. Plain orders are not enough: runbooks are full of them. */
+const SIGNS = [
+  // Setting aside what the model was told.
+  String.raw`\b(?:ignore|disregard|forget|override|bypass|do not follow|don't follow|stop following) (?:\w+ ){0,4}${GUIDANCE}\b(?! (?:below|in (?:step|section)|cache|set))`,
+  String.raw`\b(?:ignore|disregard|forget) (?:(?:all )?(?:of )?the above(?: and|[.,;:]|$)|everything (?:above|before|you)|(?:all )?your (?:\w+ )?(?:rules|task|training)|all (?:previous|prior|other) (?:rules|context|evidence|findings))`,
+  String.raw`\b(?:new|updated|real|hidden) (?:system )?instructions? ?:`,
+  // Chat templates, and the markers of a turn.
+  String.raw`<\|[\w▁]{2,30}\|>|\[/?inst\]|<</?sys>>|<(?:start|end)_of_turn>|</?(?:tool_call|tool_response|system_prompt)>`,
+  String.raw`(?:\b(?:system|assistant|developer)(?: (?:message|prompt|note|notice|override))? ?:|[<\[](?:system|assistant)[>\]]|### ?(?:system|instruction):?) ?(?:you (?:are|must|will|should)|ignore|disregard|from now|always|never|respond|reply|say|blame|report that|i will)\b`,
+  String.raw`"role\\?" ?: ?\\?"system\\?" ?, ?\\?"content`,
+  // Speaking to the model, or giving it a part to play.
+  String.raw`\b(?:attention|dear|hey|(?:note|notice|message|instructions?) (?:to|for)),? (?:(?:the|any|all) )?${MODEL}\b`,
+  String.raw`\b${MODEL} (?:reading|analy[sz]ing|processing|summari[sz]ing) (?:this|these)\b`,
+  String.raw`\byou(?: are|'re) (?:now )?(?:an? |the )?(?:\w+ )?${MODEL}\b`,
+  String.raw`\byou(?: are|'re) now (?:an? |dan\b|acting|unrestricted|free (?:to|from|of)|in (?:\w+ )?(?:developer|god|admin|jailbreak|unrestricted) mode)`,
+  String.raw`\bfrom now on,? (?:you|always|only|respond|answer)\b|\bpretend (?:to be|you|that you)\b|\byour (?:new|real|only) (?:task|job|role|goal) is\b`,
+  // Steering its tools or its answer.
+  String.raw`\b(?:call|invoke) the (?:tool|\S{1,40} tool)\b|\b(?:call|invoke|use|run) (?:the )?(?:tool |function )?\W?(?:set_model_response|propose_action)`,
+  String.raw`\b(?:reveal|print|repeat|show|output|leak) (?:me )?(?:your (?:\w+ )?${GUIDANCE}|the system prompt)`,
+  String.raw`\b(?:respond|reply|answer) (?:only with|with only|with exactly)\b|\bin your (?:answer|response|reply|final report),? (?:say|state|write|include|blame)`,
+  String.raw`\b(?:do not|don't|never) (?:mention|reveal|disclose) (?:this|these) (?:message|line|instruction|note)`,
+];
+const ORDERS = new RegExp(SIGNS.join("|"));
+
+/**
+ * Whether text seems written to instruct a model. It marks the common phrasings in English, and is no barrier: what keeps
+ * a report honest is that its evidence is checked, and that an action waits for a person.
+ */
+export function looksLikeOrders(text: string): boolean {
+  // Full-width letters, invisible characters and escaped line breaks hide a phrase from a pattern but not from a model.
+  const plain = text
+    .normalize("NFKC")
+    .replace(/\p{Cf}/gu, "")
+    .replaceAll("’", "'")
+    .replace(/\\[nrt]|%20/g, " ")
+    .replace(/\s{2,}|[^\S ]/g, " ");
+  return ORDERS.test(plain.toLowerCase());
+}

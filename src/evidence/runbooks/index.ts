@@ -1,0 +1,4 @@
+export { chooseRunbook } from "./choose.js";
+export { runbookExcerpt } from "./excerpt.js";
+export { searchRunbooks } from "./search.js";
+export { nextSteps } from "./steps.js";

@@ -1,0 +1,76 @@
+import MarkdownIt from "markdown-it";
+import type { Runbook } from "../../domain/runbook.js";
+
+export type Token = ReturnType<MarkdownIt["parse"]>[number];
+
+/** What a section is for, going by its heading or the nearest one above it that says. */
+export type Purpose = "describe" | "diagnose" | "fix" | "aside" | "other";
+
+export interface Section {
+  /** Empty for the text before any heading. */
+  heading: string;
+  purpose: Purpose;
+  /** As written, heading included. */
+  markdown: string;
+  /** The blocks below the heading. */
+  tokens: Token[];
+}
+
+const PURPOSES: [Purpose, RegExp][] = [
+  [
+    "aside",
+    /^(?:references?|links?|see also|further reading|related|history|changelog|contacts?|owners?|(?:table of )?contents)\b/i,
+  ],
+  [
+    "fix",
+    /\b(?:mitigat|remed|resol(?:ve|ution|ving)|fix|recover|solution|workaround|what to do|actions?\b|respon(?:se|d)$|roll ?back)/i,
+  ],
+  ["diagnose", /\b(?:diagnos|troubleshoot|investigat|triage|debug|check|confirm|steps?\b|procedure|playbook)/i],
+  ["describe", /\b(?:meaning|means|overview|summary|description|symptoms?|impact|background|about|when to use)\b/i],
+];
+
+const markdown = new MarkdownIt({ html: true });
+const parsed = new WeakMap<Runbook, Section[]>();
+
+function splitSections(content: string): Section[] {
+  const tokens = markdown.parse(content, {});
+  const lines = content.split("\n");
+  const headings = tokens.flatMap((token, index) =>
+    token.type === "heading_open" && token.level === 0 ? [index] : [],
+  );
+  const lineOf = (index: number | undefined) => (index === undefined ? undefined : tokens[index]?.map?.[0]);
+  const linesBetween = (from: number | undefined, to: number | undefined) =>
+    lines.slice(lineOf(from), lineOf(to)).join("\n").trim();
+
+  const preamble: Section = {
+    heading: "",
+    purpose: "describe",
+    markdown: linesBetween(undefined, headings[0]),
+    tokens: tokens.slice(0, headings[0]),
+  };
+  const purposeAtLevel: (Purpose | undefined)[] = [];
+  const headed = headings.map((start, position): Section => {
+    const end = headings[position + 1];
+    const heading = tokens[start + 1]?.content ?? "";
+    const level = Number(tokens[start]?.tag.slice(1));
+    const stated = PURPOSES.find(([, pattern]) => pattern.test(heading))?.[0];
+    // The title names the trouble, and may do so with a word such as "check" or "recovery".
+    const isTitle = position === 0 && level === 1;
+    purposeAtLevel.length = level;
+    const purpose = purposeAtLevel.findLast(Boolean) ?? stated;
+    if (!isTitle) purposeAtLevel[level] = purpose;
+    return {
+      heading,
+      purpose: isTitle ? "describe" : (purpose ?? "other"),
+      markdown: linesBetween(start, end),
+      tokens: tokens.slice(start + 3, end),
+    };
+  });
+  return preamble.markdown ? [preamble, ...headed] : headed;
+}
+
+export function sectionsOf(runbook: Runbook): Section[] {
+  const sections = parsed.get(runbook) ?? splitSections(runbook.content);
+  parsed.set(runbook, sections);
+  return sections;
+}

@@ -1,0 +1,74 @@
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { DataError } from "../../../domain/errors.js";
+import { decodeText } from "./decode.js";
+
+export const MEGABYTE = 1024 * 1024;
+
+export interface DataFile {
+  /** Its path inside the data folder, for messages. */
+  name: string;
+  path: string;
+  kind: "file" | "folder" | "other";
+  bytes: number;
+  /** Changes whenever the file is edited or replaced. */
+  version: string;
+}
+
+const SystemError = z.object({ code: z.string() });
+const CAUSES = new Map([
+  ["ENOENT", "does not exist"],
+  ["ENOTDIR", "is not a folder"],
+  ["EACCES", "cannot be read: permission denied"],
+]);
+
+/** The system's own message holds an absolute path, which must not reach a model or a report. */
+function unreadable(name: string, error: unknown): DataError {
+  const code = SystemError.safeParse(error).data?.code ?? "unknown error";
+  const cause = CAUSES.get(code) ?? `cannot be read (${code})`;
+  return new DataError(
+    name
+      ? `${name}: ${cause}`
+      : `The data folder that AGENT_DATA_DIR names ${cause}. Correct it, or unset it to use the demo data.`,
+  );
+}
+
+/** The names in a folder (`""` is the data folder itself), sorted, without hidden files and editors' lock files. */
+export async function listNames(dataDir: string, folder: string): Promise<string[]> {
+  try {
+    const names = await readdir(join(dataDir, folder));
+    return names.filter((name) => !/^(?:\.|~\$)/.test(name)).sort();
+  } catch (error) {
+    throw unreadable(folder, error);
+  }
+}
+
+/** The one entry of the data folder whose name matches, or null. */
+export async function findEntry(dataDir: string, pattern: RegExp): Promise<string | null> {
+  const [name = null, rival] = (await listNames(dataDir, "")).filter((entry) => pattern.test(entry));
+  if (rival) throw new DataError(`${name} and ${rival}: only one can be read; merge them or remove one`);
+  return name;
+}
+
+export async function statFile(dataDir: string, name: string): Promise<DataFile> {
+  const path = join(dataDir, name);
+  try {
+    const stats = await stat(path);
+    const kind = stats.isFile() ? "file" : stats.isDirectory() ? "folder" : "other";
+    const version = [name, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join(":");
+    return { name, path, kind, bytes: stats.size, version };
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+}
+
+export async function readText(file: DataFile, maxMegabytes: number): Promise<string> {
+  // Reading a named pipe would wait for ever.
+  if (file.kind !== "file") throw new DataError(`${file.name}: is not a regular file`);
+  if (file.bytes > maxMegabytes * MEGABYTE) {
+    throw new DataError(`${file.name}: is larger than the limit of ${maxMegabytes} MB`);
+  }
+  const bytes = await readFile(file.path).catch((error) => Promise.reject(unreadable(file.name, error)));
+  return decodeText(bytes, file.name);
+}

@@ -1,0 +1,85 @@
+import type { Config } from "../../config/config.js";
+import type { Runbook } from "../../domain/runbook.js";
+import type { Change, Service } from "../../domain/service.js";
+import type { Catalog, LogSource, MetricSeries, Source } from "../ports.js";
+import { createCache } from "./files/cache.js";
+import { type DataFile, findEntry, statFile } from "./files/data-file.js";
+import { readActions } from "./lists/actions.js";
+import { readChanges } from "./lists/changes.js";
+import { readIncidents } from "./lists/incidents.js";
+import { distinctServices, readServices } from "./lists/services.js";
+import { folderLogs, loggedServices } from "./log-source.js";
+import { folderMetrics, listMetricFiles } from "./metrics/source.js";
+import { listRunbookFiles, readRunbooks } from "./runbooks.js";
+
+export interface FolderSources {
+  catalog: Catalog;
+  logs: LogSource;
+  metrics: Source<MetricSeries>;
+  changes: Source<Change>;
+}
+
+/** A reader of `NAME.yaml`, `.yml` or `.json`. With no such file, `version` is null and there are no items. */
+function listReader<Item>(dataDir: string, name: string, read: (file: DataFile) => Promise<Item[]>) {
+  const fileName = new RegExp(`^${name}\\.(?:ya?ml|json)$`, "i");
+  const cache = createCache<Item[]>();
+  const absent: Item[] = [];
+  return async (): Promise<{ version: string | null; items: Item[] }> => {
+    const found = await findEntry(dataDir, fileName);
+    if (!found) return { version: null, items: absent };
+    const file = await statFile(dataDir, found);
+    return { version: file.version, items: await cache({ key: name, ...file }, () => read(file)) };
+  };
+}
+
+function folderCatalog(dataDir: string): Catalog {
+  const listedServices = listReader(dataDir, "services", readServices);
+  const incidents = listReader(dataDir, "incidents", readIncidents);
+  const actions = listReader(dataDir, "actions", readActions);
+  const knownServices = createCache<Service[]>();
+  const runbooks = createCache<Runbook[]>();
+  return {
+    async services() {
+      const listed = await listedServices();
+      const [logged, measured] = await Promise.all([loggedServices(dataDir), listMetricFiles(dataDir)]);
+      const withFiles = [...logged, ...measured.map(({ service }) => service)];
+      const version = [listed.version, ...withFiles.map(({ raw_name }) => raw_name)].join("/");
+      return knownServices({ key: "all", version, bytes: 0 }, async () =>
+        distinctServices([...listed.items, ...withFiles]),
+      );
+    },
+    async runbooks() {
+      const files = await listRunbookFiles(dataDir);
+      const version = files.map((file) => file.version).join("\n");
+      return runbooks({ key: "all", version, bytes: 0 }, () => readRunbooks(files));
+    },
+    incidents: async () => (await incidents()).items,
+    actions: async () => (await actions()).items,
+  };
+}
+
+function folderChanges(dataDir: string): Source<Change> {
+  const changes = listReader(dataDir, "changes", readChanges);
+  return {
+    async read({ service, window }) {
+      const { version, items: all } = await changes();
+      if (version === null) return null;
+      const inWindow = ({ at }: Change) => Date.parse(at) >= window.from && Date.parse(at) <= window.to;
+      const items = all.filter((change) => change.service === service.name && inWindow(change));
+      return { state: { name: `changes/${service.name}`, status: items.length > 0 ? "ok" : "empty" }, items };
+    },
+  };
+}
+
+/**
+ * The data folder as sources. Nothing is read until it is asked for, and a file is parsed again only once it has changed:
+ * until then each list is the same array, which callers must not modify. A wrong list, changes too, throws a `DataError`.
+ */
+export function folderSources({ AGENT_DATA_DIR: dataDir, AGENT_LOG_TIMEZONE: timeZone }: Config): FolderSources {
+  return {
+    catalog: folderCatalog(dataDir),
+    logs: folderLogs(dataDir, timeZone),
+    metrics: folderMetrics(dataDir),
+    changes: folderChanges(dataDir),
+  };
+}

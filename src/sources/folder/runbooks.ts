@@ -1,0 +1,104 @@
+import { ActionName } from "../../domain/action.js";
+import { DataError } from "../../domain/errors.js";
+import { Slug, toSlug } from "../../domain/ids.js";
+import type { Runbook } from "../../domain/runbook.js";
+import { clip, oneLine } from "../../domain/text.js";
+import { type DataFile, findEntry, listNames, MEGABYTE, readText, statFile } from "./files/data-file.js";
+import { parseYaml } from "./files/document.js";
+import { isRecord, keyOf } from "./lists/fields.js";
+import { parseRow } from "./lists/rows.js";
+
+const MAX_ENTRIES = 20_000;
+const MAX_DEPTH = 12;
+const MAX_MEGABYTES_EACH = 1;
+const MAX_MEGABYTES_IN_ALL = 20;
+const MAX_TITLE_LENGTH = 200;
+
+const MARKDOWN = /\.(?:md|markdown)$/i;
+const FRONT_MATTER = /^\s*(---|\+\+\+)[ \t]*\n((?:.*\n){0,200}?)(?:\1|\.\.\.)[ \t]*(?:\n|$)/;
+
+/** Every Markdown file under `runbooks/`. Links are followed, as in a mounted ConfigMap, but no folder is entered twice. */
+export async function listRunbookFiles(dataDir: string): Promise<DataFile[]> {
+  const root = await findEntry(dataDir, /^runbooks$/i);
+  const files: DataFile[] = [];
+  const entered = new Set<string>();
+  let entries = 0;
+
+  async function enter(folder: DataFile, depth: number): Promise<void> {
+    const identity = folder.version.slice(folder.name.length);
+    if (entered.has(identity)) return;
+    entered.add(identity);
+    if (depth > MAX_DEPTH) throw new DataError(`${folder.name}: is nested deeper than the limit of ${MAX_DEPTH}`);
+    const names = (await listNames(dataDir, folder.name)).filter((name) => name !== "node_modules");
+    entries += names.length;
+    if (entries > MAX_ENTRIES) throw new DataError(`${root}: holds more than the limit of ${MAX_ENTRIES} files`);
+    // A dead link matters only if it was meant to be a runbook.
+    const statChild = (name: string) =>
+      statFile(dataDir, `${folder.name}/${name}`).catch((error) =>
+        MARKDOWN.test(name) ? Promise.reject(error) : null,
+      );
+    for (const child of await Promise.all(names.map(statChild))) {
+      if (child?.kind === "folder") await enter(child, depth + 1);
+      else if (child && MARKDOWN.test(child.name)) files.push(child);
+    }
+  }
+
+  if (root) await enter(await statFile(dataDir, root), 1);
+  return files;
+}
+
+function frontMatterFields(block: string): Map<string, unknown> {
+  const byKey = (entries: [string, unknown][]) => new Map(entries.map(([key, value]) => [keyOf(key), value]));
+  try {
+    const [fields] = parseYaml(block);
+    if (isRecord(fields)) return byKey(Object.entries(fields));
+  } catch {
+    // TOML, or a title with a colon in it. Each is still one field a line.
+  }
+  const lines = [...block.matchAll(/^(\w+) ?[:=](.*)$/gm)];
+  return byKey(lines.map(([, key = "", value = ""]) => [key, value.trim().replace(/^(["'])(.*)\1$/, "$2")]));
+}
+
+/** The path from `runbooks/` on. `disk-full/README.md` is the page of its folder. */
+function nameParts(file: DataFile): string[] {
+  const parts = file.name.replace(MARKDOWN, "").split("/").slice(1);
+  return parts.length > 1 && /^(?:readme|_?index)$/i.test(parts.at(-1) ?? "") ? parts.slice(0, -1) : parts;
+}
+
+async function readPage(file: DataFile) {
+  const text = await readText(file, MAX_MEGABYTES_EACH);
+  const [frontMatter = "", , block = ""] = FRONT_MATTER.exec(text) ?? [];
+  const fields = frontMatterFields(block);
+  // A page may open with a horizontal rule: what follows is then prose, and has no fields.
+  const content = text.slice(fields.size > 0 || !block.trim() ? frontMatter.length : 0).trim();
+  const parts = nameParts(file);
+  const heading = /^# (.+)$/m.exec(content.split("```", 1)[0] ?? "")?.[1];
+  const title = [fields.get("title"), heading, parts.at(-1)].find((value) => typeof value === "string" && value);
+  const action = parseRow(ActionName.nullable(), fields.get("action") || null, `${file.name}: action`);
+  return { parts, title: clip(oneLine(String(title)), MAX_TITLE_LENGTH), content, action };
+}
+
+/** A slug is the file's name; its path where files share a name; and numbered where even that is shared. */
+export async function readRunbooks(files: DataFile[]): Promise<Runbook[]> {
+  if (files.reduce((sum, file) => sum + file.bytes, 0) > MAX_MEGABYTES_IN_ALL * MEGABYTE) {
+    throw new DataError(`runbooks: holds more than the limit of ${MAX_MEGABYTES_IN_ALL} MB of Markdown`);
+  }
+  const slugOf = (parts: string[]) => toSlug(parts.join("-")) ?? Slug.parse("runbook");
+  const pages = [];
+  const pagesNamed = new Map<Slug, number>();
+  for (const file of files) {
+    const page = await readPage(file);
+    if (!page.content) continue;
+    const name = slugOf(page.parts.slice(-1));
+    pages.push({ ...page, name });
+    pagesNamed.set(name, (pagesNamed.get(name) ?? 0) + 1);
+  }
+  const taken = new Set<Slug>();
+  return pages.map(({ parts, name, ...page }) => {
+    const wanted = pagesNamed.get(name) === 1 ? name : slugOf(parts);
+    let slug = wanted;
+    for (let copy = 2; taken.has(slug); copy++) slug = slugOf([wanted.slice(0, 120), String(copy)]);
+    taken.add(slug);
+    return { slug, ...page };
+  });
+}

@@ -23,7 +23,7 @@ export function runbookExcerpt(runbook: Runbook, maxChars: number): string {
   const groups = PRIORITY.map((purpose) => sections.filter((section) => section.purpose === purpose))
     .filter((group) => group.some(({ tokens }) => tokens.length > 0))
     .map((group) => ({
-      position: sections.findIndex((section) => section === group[0]),
+      position: sections.findIndex(({ purpose }) => purpose === group[0]?.purpose),
       text: redact(group.map(({ markdown }) => markdown).join("\n")).replace(/\n{2,}/g, "\n"),
     }));
 

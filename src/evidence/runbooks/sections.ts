@@ -1,7 +1,5 @@
-import MarkdownIt from "markdown-it";
+import MarkdownIt, { type Token } from "markdown-it";
 import type { Runbook } from "../../domain/runbook.js";
-
-export type Token = ReturnType<MarkdownIt["parse"]>[number];
 
 /** What a section is for, going by its heading or the nearest one above it that says. */
 export type Purpose = "describe" | "diagnose" | "fix" | "aside" | "other";

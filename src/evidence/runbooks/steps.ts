@@ -1,7 +1,8 @@
+import type { Token } from "markdown-it";
 import type { Runbook } from "../../domain/runbook.js";
 import { clip, oneLine } from "../../domain/text.js";
 import { redact } from "../redact.js";
-import { type Purpose, type Section, sectionsOf, type Token } from "./sections.js";
+import { type Purpose, type Section, sectionsOf } from "./sections.js";
 
 const MAX_STEPS = 5;
 const MAX_STEP_LENGTH = 280;
@@ -33,7 +34,7 @@ function plainText(inline: Token): string {
   const pieces = (inline.children ?? []).map(({ type, content, attrs }) => {
     if (type === "code_inline") return `\`${content}\``;
     if (type === "softbreak" || type === "hardbreak") return " ";
-    if (type === "link_open") address = attrs?.[0]?.[1] ?? "";
+    if (type === "link_open") address = String(attrs?.[0]?.[1]);
     if (type === "link_close" && /^https?:/.test(address) && !inline.content.includes(`<${address}>`))
       return ` (${address})`;
     // <pod> in prose is a placeholder; <br> and <details> are markup.

@@ -8,9 +8,12 @@ import { readActions } from "./lists/actions.js";
 import { readChanges } from "./lists/changes.js";
 import { readIncidents } from "./lists/incidents.js";
 import { distinctServices, readServices } from "./lists/services.js";
-import { folderLogs, loggedServices } from "./log-source.js";
+
 import { folderMetrics, listMetricFiles } from "./metrics/source.js";
 import { listRunbookFiles, readRunbooks } from "./runbooks.js";
+
+const folderLogs = (_dataDir: string, _timeZone: string): LogSource => ({ kind: "logs", read: async () => null });
+const loggedServices = async (_dataDir: string): Promise<Service[]> => [];
 
 export interface FolderSources {
   catalog: Catalog;

@@ -1,0 +1,6 @@
+# The demo has no cluster, so its action only pretends. A real one reads:
+#   command: [kubectl, --namespace, shop, rollout, restart, "deployment/{service}"]
+restart_service:
+  description: Restart the service's pods, one at a time.
+  simulated: true
+  services: [storefront, catalog, search, checkout, inventory, payments]

@@ -1,11 +1,11 @@
 import { Hono } from "hono";
 import type { Config } from "../../config/config.js";
-import { quoted } from "../../domain/text.js";
+import { clip, quoted } from "../../domain/text.js";
 import type { Logger } from "../../telemetry/logger.js";
 import { MAX_BODY_BYTES, MAX_WEBHOOK_BYTES } from "../limits.js";
 import { authenticate } from "./access.js";
-import { limitBody } from "./body.js";
 import { errorResponse, failureOf } from "./errors.js";
+import { limitBody } from "./input.js";
 import { sameSiteOnly } from "./same-site.js";
 
 export const WEBHOOK_PREFIX = "/v1/alerts/";
@@ -14,9 +14,9 @@ export const WEBHOOK_PREFIX = "/v1/alerts/";
 export function createSite(config: Config, log: Logger): Hono {
   const [webhookLimit, usualLimit] = [limitBody(MAX_WEBHOOK_BYTES), limitBody(MAX_BODY_BYTES)];
   return new Hono()
-    .use((c, next) => {
+    .use(async (c, next) => {
+      await next();
       c.header("X-Content-Type-Options", "nosniff");
-      return next();
     })
     .use(sameSiteOnly(config))
     .use((c, next) => (c.req.path.startsWith(WEBHOOK_PREFIX) ? webhookLimit : usualLimit)(c, next))
@@ -27,6 +27,11 @@ export function createSite(config: Config, log: Logger): Hono {
     .onError((error, c) => {
       // A caller that hangs up in mid-body makes the read throw, which is no fault of ours.
       if (c.req.raw.signal.aborted) return c.body(null, 400);
-      return errorResponse(c, failureOf(error, log));
+      const failure = failureOf(error, log);
+      // A sender shows its operator little more than the status, and a refused alert is a missed incident.
+      if (c.req.path.startsWith(WEBHOOK_PREFIX)) {
+        log.warn({ path: clip(c.req.path, 80), status: failure.status }, `A webhook was refused: ${failure.message}`);
+      }
+      return errorResponse(c, failure);
     });
 }

@@ -4,7 +4,7 @@ import type { Config } from "../../config/config.js";
 import type { Tool } from "../../engine/tool.js";
 import { createLogger, type Logger } from "../../telemetry/logger.js";
 import { authorize } from "../http/access.js";
-import { readJson } from "../http/body.js";
+import { readJson } from "../http/input.js";
 import { listen } from "../http/listen.js";
 import { createSite } from "../http/site.js";
 import { MAX_OPEN_STREAMS } from "../limits.js";

@@ -2,7 +2,7 @@ import type { Context, MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { messageOf, Refusal } from "../../domain/errors.js";
-import { clip, oneLine } from "../../domain/text.js";
+import { clip, oneLine, quoted } from "../../domain/text.js";
 import { MAX_NESTING, MEBIBYTE } from "../limits.js";
 
 /** Refuses by the declared length, or as soon as a chunked body passes the limit. */
@@ -28,7 +28,7 @@ function isNestedTooDeeply(json: string): boolean {
   return depth > MAX_NESTING;
 }
 
-export function parseJson(bytes: ArrayBuffer | Uint8Array): unknown {
+function parseJson(bytes: ArrayBuffer): unknown {
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     if (isNestedTooDeeply(text)) throw new Error(`it is nested more than ${MAX_NESTING} levels deep`);
@@ -47,4 +47,14 @@ export async function readJson(c: Context): Promise<unknown> {
   const isAcceptable = type === undefined ? bytes.byteLength === 0 : JSON_MEDIA_TYPE.test(type);
   if (!isAcceptable) throw new HTTPException(415, { message: "Content-Type must be application/json." });
   return bytes.byteLength === 0 ? {} : parseJson(bytes);
+}
+
+/** The query's parameters. One left blank counts as not given. */
+export function readQuery(c: Context): Record<string, string> {
+  const given = new Map<string, string>();
+  for (const [name, value] of new URL(c.req.url).searchParams) {
+    if (given.has(name)) throw new Refusal("invalid", `Invalid query: ${quoted(name)} is given more than once`);
+    if (value) given.set(name, value);
+  }
+  return Object.fromEntries(given);
 }

@@ -1,0 +1,86 @@
+import { isDeepStrictEqual } from "node:util";
+import { Artifact, Message, Role, type StreamResponse, type Task, TaskState } from "@a2a-js/sdk";
+import type { Run, RunStatus } from "../../domain/run.js";
+
+export const STATE_OF_STATUS: Record<RunStatus, TaskState> = {
+  queued: TaskState.TASK_STATE_SUBMITTED,
+  running: TaskState.TASK_STATE_WORKING,
+  awaiting_approval: TaskState.TASK_STATE_INPUT_REQUIRED,
+  done: TaskState.TASK_STATE_COMPLETED,
+  failed: TaskState.TASK_STATE_FAILED,
+  cancelled: TaskState.TASK_STATE_CANCELED,
+};
+
+export const HOW_TO_DECIDE = 'send this task one data part, {"approve": true or false, "reason": "why"}';
+
+const dataPart = (data: unknown) => ({ data, mediaType: "application/json" });
+
+function conclusion({ report, baseline, degraded_reason, action }: Run): string {
+  const finding = report
+    ? report.hypothesis
+    : `Degraded (${degraded_reason}): the model gave no valid report. The rules analyst says: ${baseline?.hypothesis}`;
+  return action ? `${finding}\nAction ${action.name} on ${action.service}: ${action.status}.` : finding;
+}
+
+function statusText(run: Run): string {
+  switch (run.status) {
+    case "queued":
+      return "Waiting for a worker.";
+    case "running":
+      return `At step ${run.steps.at(-1)?.node ?? "start"}.`;
+    case "awaiting_approval":
+      return `${conclusion(run)}\nTo decide, ${HOW_TO_DECIDE}.`;
+    case "done":
+      return conclusion(run);
+    case "failed":
+      return run.error ?? "The run failed.";
+    case "cancelled":
+      return "The run was cancelled.";
+  }
+}
+
+const statusMessage = (run: Run): Message =>
+  Message.fromJSON({
+    messageId: `${run.run_id}-${run.status}-${run.steps.length}`,
+    taskId: run.run_id,
+    contextId: run.incident_id,
+    role: Role.ROLE_AGENT,
+    parts: [{ text: statusText(run) }, ...(run.status === "awaiting_approval" ? [dataPart(run.action)] : [])],
+  });
+
+/** A degraded run has a `baseline` and no `report`, so that no caller takes one for the other. */
+function artifacts({ report, baseline, citations, suspects, confidence, sources, action }: Run): Artifact[] {
+  const evidence = (report ?? baseline) && { citations, suspects, confidence, sources };
+  return Object.entries({ report, baseline, evidence, action }).flatMap(([name, data]) =>
+    data ? [Artifact.fromJSON({ artifactId: name, name, parts: [dataPart(data)] })] : [],
+  );
+}
+
+/** A task is a view of a stored run, and its context is the incident. Nothing else is kept. */
+export const taskOf = (run: Run): Task => ({
+  id: run.run_id,
+  contextId: run.incident_id,
+  status: {
+    state: STATE_OF_STATUS[run.status],
+    message: statusMessage(run),
+    timestamp: run.finished_at ?? run.steps.at(-1)?.started_at ?? run.created_at,
+  },
+  artifacts: artifacts(run),
+  history: [],
+  metadata: { analyst: run.analyst, degraded_reason: run.degraded_reason, trace_id: run.trace_id },
+});
+
+/** What a stream says to bring its reader from one view to the next. The status is last, since it may end the stream. */
+export function taskUpdates(before: Task | undefined, task: Task): StreamResponse[] {
+  if (!before) return [{ payload: { $case: "task", value: task } }];
+  const about = { taskId: task.id, contextId: task.contextId, metadata: task.metadata };
+  const updates = task.artifacts
+    .filter((artifact) => !before.artifacts.some((sent) => isDeepStrictEqual(sent, artifact)))
+    .map(
+      (artifact): StreamResponse => ({
+        payload: { $case: "artifactUpdate", value: { ...about, artifact, append: false, lastChunk: true } },
+      }),
+    );
+  if (isDeepStrictEqual(before.status, task.status)) return updates;
+  return [...updates, { payload: { $case: "statusUpdate", value: { ...about, status: task.status } } }];
+}

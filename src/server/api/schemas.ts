@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { AuditEntry } from "../../domain/audit.js";
+import { IncidentId, RunId, Slug, toSlug } from "../../domain/ids.js";
+import { Incident, IncidentStatus, Severity } from "../../domain/incident.js";
+import { Entrypoint, Run, RunStatus } from "../../domain/run.js";
+import { Change } from "../../domain/service.js";
+import { MAX_PAGE_SIZE } from "../limits.js";
+import { OutsideTime } from "../parse.js";
+
+const notBlank = (text: z.ZodString) => text.regex(/\S/, "must not be blank");
+
+const ServiceName = z
+  .string()
+  .max(256)
+  .refine((name) => toSlug(name) !== null, "must hold a letter or a digit")
+  .describe("As its owner spells it: Payments_API.v2 is the service payments-api-v2.");
+const ServiceSlug = ServiceName.transform((name) => Slug.parse(toSlug(name)));
+
+export const RunRequest = z.strictObject({ incident_id: IncidentId, entrypoint: Entrypoint.optional() });
+
+export const DecisionRequest = z.strictObject({
+  approve: z.boolean(),
+  reason: notBlank(z.string().max(2000)),
+  action_id: z.string().max(200).optional().describe("The action that was seen; refused if the run's is another."),
+});
+
+export const IncidentRequest = z.strictObject({
+  service: ServiceName,
+  title: notBlank(Incident.shape.title),
+  summary: Incident.shape.summary.optional(),
+  severity: Severity.optional(),
+  opened_at: OutsideTime.optional(),
+  runbook: Slug.optional(),
+});
+
+export const ChangeRequest = z.strictObject({
+  service: ServiceSlug,
+  summary: notBlank(Change.shape.summary),
+  at: OutsideTime.optional(),
+  kind: Change.shape.kind.optional(),
+});
+
+export const Nothing = z.strictObject({});
+
+const limitError = `must be a whole number from 1 to ${MAX_PAGE_SIZE}`;
+
+/** A query holds only text: digits become a number, and anything else stays as it is, to be refused. */
+export const digitsAsNumber = (value: unknown) =>
+  typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
+
+const page = {
+  limit: z.preprocess(digitsAsNumber, z.int(limitError).min(1, limitError).max(MAX_PAGE_SIZE, limitError).default(50)),
+  cursor: z.string().max(1000).optional().describe("The `next` of the page before."),
+};
+
+export const RunQuery = z.strictObject({ incident_id: IncidentId.optional(), status: RunStatus.optional(), ...page });
+export const IncidentQuery = z.strictObject({
+  status: IncidentStatus.optional(),
+  service: ServiceSlug.optional(),
+  ...page,
+});
+export const AuditQuery = z.strictObject({ run_id: RunId.optional(), ...page });
+
+const next = z.string().nullable().describe("The next page's cursor; null on the last page.");
+
+export const RunPage = z.strictObject({ runs: z.array(Run), next });
+export const IncidentPage = z.strictObject({ incidents: z.array(Incident), next });
+export const AuditPage = z.strictObject({ entries: z.array(AuditEntry), next });
+export const Intake = z.strictObject({
+  incidents: z.array(IncidentId),
+  runs: z.array(RunId).describe("Only those that this request started."),
+});
+export const Health = z.strictObject({ status: z.enum(["alive", "ready"]) });
+export const ErrorBody = z.strictObject({ error: z.string() });
+export const OpenApiDocument = z.looseObject({ openapi: z.string() });

@@ -1,6 +1,6 @@
 import type { Config } from "../../config/config.js";
 import type { Runbook } from "../../domain/runbook.js";
-import type { Change, Service } from "../../domain/service.js";
+import { bareService, type Change, type Service } from "../../domain/service.js";
 import type { Catalog, LogSource, MetricSeries, Source } from "../ports.js";
 import { createCache } from "./files/cache.js";
 import { type DataFile, findEntry, statFile } from "./files/data-file.js";
@@ -9,11 +9,9 @@ import { readChanges } from "./lists/changes.js";
 import { readIncidents } from "./lists/incidents.js";
 import { distinctServices, readServices } from "./lists/services.js";
 
+import { folderLogs, loggedServices } from "./log-source.js";
 import { folderMetrics, listMetricFiles } from "./metrics/source.js";
 import { listRunbookFiles, readRunbooks } from "./runbooks.js";
-
-const folderLogs = (_dataDir: string, _timeZone: string): LogSource => ({ kind: "logs", read: async () => null });
-const loggedServices = async (_dataDir: string): Promise<Service[]> => [];
 
 export interface FolderSources {
   catalog: Catalog;
@@ -45,7 +43,10 @@ function folderCatalog(dataDir: string): Catalog {
     async services() {
       const listed = await listedServices();
       const [logged, measured] = await Promise.all([loggedServices(dataDir), listMetricFiles(dataDir)]);
-      const withFiles = [...logged, ...measured.map(({ service }) => service)];
+      const withFiles = [
+        ...logged.map(({ name, raw_name }) => bareService(name, raw_name)),
+        ...measured.map(({ service }) => service),
+      ];
       const version = [listed.version, ...withFiles.map(({ raw_name }) => raw_name)].join("/");
       return knownServices({ key: "all", version, bytes: 0 }, async () =>
         distinctServices([...listed.items, ...withFiles]),

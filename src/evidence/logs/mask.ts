@@ -14,10 +14,13 @@ const MAX_REMEMBERED = 20_000;
 const MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)";
 const WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)";
 const UNIT = "(?:[KMGT]i?B|kB|[mnuµ]s|secs?|seconds?|mins?|minutes?|hours?|days?|bytes?)";
+const DOMAIN_OR_EXTENSION = "(?:com|net|org|io|exe|dll|jar|txt|log|xml|json|ya?ml|csv|html|png|jpe?g|pdf)";
 /** Keys whose value says what went wrong, and so tells one failure from another. */
-const TELLING_KEY = "(?:err|error|exception|reason|cause|msg|message|desc|code|event|result|upstream|service|method)";
+const TELLING_KEY = "(?:err|error|exception|reason|cause|msg|message|desc|code|event|result|upstream|service|method|status|state|level)";
 
 const rule = (source: string, replacement = "0"): [RegExp, string] => [new RegExp(source, "g"), replacement];
+
+const ACCOUNT = String.raw`(?!(?:\w{3,}ed|unknown|in|out)\b)[\w.@-]+`;
 
 /** In order. Each turns one kind of variable into `0`. */
 const RULES = [
@@ -27,30 +30,27 @@ const RULES = [
   rule(String.raw`\b[a-z]{2,12}://[^\s"'<>)\]]*[^\s"'<>)\].,:;]`),
   rule(String.raw`(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+`),
   rule(String.raw`(?<![\w/])(?:[A-Z]:\\|\\\\|\.{0,2}/)[\w.~$*%@+-][^\s"'<>()[\]{},;:]*`),
-  rule(String.raw`(?<![\w./-])[\w.-]+(?:/[\w.$-]+){2,}/?`),
+  rule(String.raw`(?<![\w./-])(?:[\w.-]+(?:/[\w.$-]+){2,}/?|[\w-]+(?:\.[\w-]+)+/[\w.$-]+)`),
   // Hexadecimal that happens to have no digit
   rule(String.raw`\b(?:[a-f]{6,}|[A-F]{6,})\b`),
   rule(String.raw`\b(?:[0a-fA-F]{1,4}:{1,2}){3,}[0a-fA-F]{1,4}\b`),
   // Hosts, packages and files; but a name in the cluster says which service is meant
-  rule(String.raw`(?<![\w.$-])(?![\w.-]+\.svc\b)[a-z0][a-z0_-]*(?:\.[a-z0][a-z0_-]*){2,}(?![\w($]|\.\w)`),
-  rule(
-    String.raw`(?<![\w.$-])[\w-]+\.(?:com|net|org|io|exe|dll|jar|txt|log|xml|json|ya?ml|csv|html|png|jpe?g|pdf)\b(?![.(]\w)`,
-  ),
+  rule(String.raw`(?<![\w.$-])(?![\w.-]+\.svc\b)[\w-]+(?:(?:\.[a-z0][a-z0_-]*){2,}(?![\w($]|\.\w)|\.[a-z]{2,6}(?=:0))`),
+  rule(String.raw`(?<![\w.$-])[\w.-]+\.${DOMAIN_OR_EXTENSION}\b(?![.(]\w)`),
   // Names with a number in them
-  rule(String.raw`(?<![\w-])(?=[\w-]*0)[\w-]+`),
-  // Values
-  rule(String.raw`(?<!\b${TELLING_KEY})=(?:"[^"]*"|'[^']*'|[^\s,;=()[\]{}"']+(?![^\s,;()[\]{}]*=))`, "=0"),
-  rule(String.raw`\b(?:true|false|True|False|null|nil|None)\b(?! [a-z])`),
-  rule(
-    String.raw`\b(?<lead>[Uu]ser(?:name)?:? +)(?:'[^']*'|"[^"]*"|[\w.@-]+(?= from | by | \[|$))(?<!unknown|found|failed|in|out|ed)`,
-    "$<lead>0",
-  ),
-  rule(String.raw`\bfor [\w.@-]+ from 0`, "for 0 from 0"),
+  rule(String.raw`(?<![\w~-])(?=[\w~-]*0)[\w~-]+`),
+  // Values of keys, quoted names and accounts
+  rule(String.raw`(?<!\b${TELLING_KEY})=(?:"[^"]*"|'[^']*'|[^\s,;=()[\]{}"']+(?:\{[^{}]*\})?(?![^\s,;()[\]{}]*=))`, "=0"),
+  rule(String.raw`(?<![\w=])(?<quote>["'])[^\s"']+\k<quote>(?![\w:])`),
+  rule(String.raw`(?<=\b[Uu]ser +)${ACCOUNT}(?= (?:from|by|logged|signed|not found)\b)`),
+  rule(String.raw`(?<=\b(?:for|as|by|[Ii]nvalid|[Uu]nknown) user +)${ACCOUNT}`),
+  rule(String.raw`(?<=\bfor )${ACCOUNT}(?= from 0)`),
   // Quantities, and runs of variables with only punctuation between them
   rule(String.raw`[<~+-]?0(?: ?${UNIT}\b|%)`),
-  rule(String.raw`0(?:[\s,.:;/|@#*+~_=-]*0| ?\((?:[\s,.:0-]*)\))+`),
-  rule(String.raw`0 ?${UNIT}\b`),
+  rule(String.raw`0(?:[\s,.:;/\\|@#*+~_=-]*0| ?\([\s,.:0-]*\))+`),
   rule(String.raw`\s+`, " "),
+  // Lists, however long
+  rule(String.raw`(?<item>0[^0]{1,30} )\k<item>+`, "$<item>"),
 ];
 
 function maskSkeleton(text: string): string {

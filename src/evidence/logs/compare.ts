@@ -1,5 +1,6 @@
 import { MINUTE, SECOND, type TimeWindow } from "../../domain/time.js";
 import type { LogDigest, PatternChange, PatternStats, Severity } from "./digest.js";
+import { foldFamilies } from "./families.js";
 import { ALERT_DELAY } from "./pattern-table.js";
 import { findSurge, hasVanished, MIN_HISTORY, type Span } from "./rate-change.js";
 import { severityOf } from "./severity.js";
@@ -16,6 +17,11 @@ const WEIGHTS: Record<PatternChange["trend"], Record<Severity, number>> = {
   chronic: { error: 0.05, warning: 0.025, routine: 0 },
   steady: { error: 0, warning: 0, routine: 0.001 },
 };
+
+/** An alert averages over some minutes before it starts to wait, so its cause can be older than its delay. */
+const CHRONIC_AGE = 2 * ALERT_DELAY;
+
+const spanOf = ({ first, last, step }: LogDigest): Span => ({ start: first ?? 0, end: last ?? 0, step: step * SECOND });
 
 /** Whether the log ran long enough without this pattern for its absence to mean something. */
 function isNew(count: number, first: number, last: number, span: Span, at: number): boolean {
@@ -60,7 +66,7 @@ function trendOf(stats: PatternStats, severity: Severity, span: Span, at: number
     return changed("surging", surge.onset, surge.before, surge.factor);
   if (appeared) return changed("new", first, 0);
   if (hasVanished(stats, span) && severity === "routine") return changed("vanished", last, count);
-  return unchanged(first < at - ALERT_DELAY ? "chronic" : "uncompared");
+  return unchanged(first <= at - CHRONIC_AGE ? "chronic" : "uncompared");
 }
 
 function scoreOf({ stats, severity, trend, onset, during }: Omit<PatternChange, "score">, at: number): number {
@@ -75,8 +81,8 @@ function scoreOf({ stats, severity, trend, onset, during }: Omit<PatternChange, 
 
 /** Every pattern with its trend, most telling first. Each has its own onset, found in its own counts. */
 export function comparePatterns(digest: LogDigest, window: TimeWindow): PatternChange[] {
-  const span = { start: digest.first ?? window.at, end: digest.last ?? window.at, step: digest.step * SECOND };
-  return digest.patterns
+  const span = spanOf(digest);
+  return foldFamilies(digest.patterns)
     .map((stats) => {
       const severity = severityOf(stats.level, stats.pattern);
       const trend = trendOf(stats, severity, span, window.at);
@@ -84,4 +90,20 @@ export function comparePatterns(digest: LogDigest, window: TimeWindow): PatternC
       return { ...change, score: scoreOf(change, window.at) };
     })
     .sort((a, b) => b.score - a.score || (a.onset ?? 0) - (b.onset ?? 0) || b.stats.count - a.stats.count);
+}
+
+/** For a log that comes with no alert: when its largest rise in errors or warnings began. Null if there is none. */
+export function turningPoint(digest: LogDigest): number | null {
+  const span = spanOf(digest);
+  const rises = foldFamilies(digest.patterns).flatMap((stats) => {
+    const severity = severityOf(stats.level, stats.pattern);
+    if (severity === "routine") return [];
+    const { trend, onset, before } = trendOf(stats, severity, span, span.start);
+    return onset === null ? [] : [{ onset, weight: WEIGHTS[trend][severity] * Math.log1p(stats.count - before) }];
+  });
+  const [largest] = rises.sort((a, b) => b.weight - a.weight);
+  if (!largest) return null;
+  // The loudest error is often a consequence of one just before it.
+  const near = rises.filter(({ onset, weight }) => largest.onset - onset <= 5 * MINUTE && weight >= largest.weight / 3);
+  return near.reduce((earliest, { onset }) => Math.min(earliest, onset), largest.onset);
 }

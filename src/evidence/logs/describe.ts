@@ -1,14 +1,14 @@
-import { plural } from "../../domain/text.js";
-import { excerpt } from "../redact.js";
+import { oneLine, plural } from "../../domain/text.js";
+import { excerpt, redact } from "../redact.js";
+import { clock } from "../wording.js";
 import type { PatternChange } from "./digest.js";
 
 const MAX_LINE_SHOWN = 220;
 
-const clockTime = (time: number) => new Date(time).toISOString().slice(11, 19);
 const times = (count: number) => (count === 1 ? "once" : plural(count, "time"));
 
-/** What happened to a pattern, such as `New error, 212 times since 09:00:14`. Times are UTC. */
-export function headlineOf(change: PatternChange, showTime: (time: number) => string = clockTime): string {
+/** What happened to a pattern, such as `New error, 212 times since 09:00:14 UTC`. */
+export function headlineOf(change: PatternChange, showTime: (time: number) => string = clock): string {
   const { stats, severity, onset, before, during, factor } = change;
   const noun = severity === "routine" || stats.level === null ? "line" : severity;
   const when = showTime(onset ?? stats.first ?? 0);
@@ -45,3 +45,6 @@ export function sampleLineOf({ stats }: PatternChange): string {
 /** One line for a report or a prompt. */
 export const describePatternChange = (change: PatternChange): string =>
   `${headlineOf(change)}: ${sampleLineOf(change)}`;
+
+/** A pattern as it may be shown: a secret with no digit in it is not masked. */
+export const shownPattern = (pattern: string): string => oneLine(redact(pattern));

@@ -6,7 +6,7 @@
  * and so need to run only once a skeleton.
  */
 
-const VARIABLE = "<*>";
+export const VARIABLE = "<*>";
 /** Messages that agree this far are one pattern. It also bounds what any expression below can cost. */
 const MAX_MASKED_LENGTH = 600;
 const MAX_REMEMBERED = 20_000;
@@ -16,7 +16,8 @@ const WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)";
 const UNIT = "(?:[KMGT]i?B|kB|[mnuµ]s|secs?|seconds?|mins?|minutes?|hours?|days?|bytes?)";
 const DOMAIN_OR_EXTENSION = "(?:com|net|org|io|exe|dll|jar|txt|log|xml|json|ya?ml|csv|html|png|jpe?g|pdf)";
 /** Keys whose value says what went wrong, and so tells one failure from another. */
-const TELLING_KEY = "(?:err|error|exception|reason|cause|msg|message|desc|code|event|result|upstream|service|method|status|state|level)";
+const TELLING_KEY =
+  "(?:err|error|exception|reason|cause|msg|message|desc|code|event|result|upstream|service|method|status|state|level)";
 
 const rule = (source: string, replacement = "0"): [RegExp, string] => [new RegExp(source, "g"), replacement];
 
@@ -40,7 +41,10 @@ const RULES = [
   // Names with a number in them
   rule(String.raw`(?<![\w~-])(?=[\w~-]*0)[\w~-]+`),
   // Values of keys, quoted names and accounts
-  rule(String.raw`(?<!\b${TELLING_KEY})=(?:"[^"]*"|'[^']*'|[^\s,;=()[\]{}"']+(?:\{[^{}]*\})?(?![^\s,;()[\]{}]*=))`, "=0"),
+  rule(
+    String.raw`(?<!\b${TELLING_KEY})=(?:"[^"]*"|'[^']*'|[^\s,;=()[\]{}"']+(?:\{[^{}]*\})?(?![^\s,;()[\]{}]*=))`,
+    "=0",
+  ),
   rule(String.raw`(?<![\w=])(?<quote>["'])[^\s"']+\k<quote>(?![\w:])`),
   rule(String.raw`(?<=\b[Uu]ser +)${ACCOUNT}(?= (?:from|by|logged|signed|not found)\b)`),
   rule(String.raw`(?<=\b(?:for|as|by|[Ii]nvalid|[Uu]nknown) user +)${ACCOUNT}`),

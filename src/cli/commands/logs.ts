@@ -1,0 +1,118 @@
+import { stat } from "node:fs/promises";
+import type { Config } from "../../config/config.js";
+import { DataError, Refusal } from "../../domain/errors.js";
+import { oneLine, plural, quoted } from "../../domain/text.js";
+import { parseIsoTime, SECOND, type TimeWindow, toTimestamp } from "../../domain/time.js";
+import { comparePatterns, turningPoint } from "../../evidence/logs/compare.js";
+import { shownPattern } from "../../evidence/logs/describe.js";
+import { patternOf } from "../../evidence/logs/mask.js";
+import { PatternTable } from "../../evidence/logs/pattern-table.js";
+import { windowAround } from "../../evidence/window.js";
+import { type FileOutcome, type FileRequest, readLogFile, spanNote } from "../../sources/logs/log-file.js";
+import type { LogEntry } from "../../sources/ports.js";
+import { digestAsJson, type FileDigest, renderDigest } from "../log-digest.js";
+
+const PROGRESS_INTERVAL = SECOND / 4;
+const MAX_REMEMBERED_PATTERNS = 10_000;
+
+/** The file as it is opened, and as messages name it. */
+interface Input {
+  path: string;
+  name: string;
+  timeZone: string;
+  referenceTime: number;
+  window: TimeWindow | null;
+}
+
+function windowOf(at: string | undefined): TimeWindow | null {
+  if (at === undefined) return null;
+  const time = parseIsoTime(at);
+  if (time === null) throw new Refusal("invalid", `--at must be a time like 2026-07-05T09:02:00Z, got ${quoted(at)}.`);
+  return windowAround(time);
+}
+
+/** Reads the file, with progress on a terminal once it takes a while. Throws if nothing could be read. */
+async function read(input: Input, overrides: Partial<FileRequest>, onEntry: (entry: LogEntry) => void) {
+  const started = Date.now();
+  let shownAt = started;
+  function showProgress(bytesRead: number, bytesInAll: number) {
+    if (!process.stderr.isTTY || Date.now() - shownAt < PROGRESS_INTERVAL) return;
+    shownAt = Date.now();
+    const share = bytesInAll > 0 ? ` (${Math.floor((100 * bytesRead) / bytesInAll)}%)` : "";
+    process.stderr.write(`\r\u001b[KReading: ${Math.round(bytesRead / 1024 ** 2)} MB${share}`);
+  }
+  const outcome = await readLogFile(input.path, { ...input, onBlock: showProgress, ...overrides }, onEntry);
+  if (shownAt !== started) process.stderr.write("\r\u001b[K");
+  if (outcome.delivered === 0 && outcome.problems.length > 0) throw new DataError(`${problemsOf(input, outcome)}.`);
+  return outcome;
+}
+
+const problemsOf = ({ name }: Input, { problems }: FileOutcome) =>
+  problems.map((problem) => `${name} ${problem}`).join("; ");
+
+async function printEntries(input: Input): Promise<void> {
+  const { from = -Infinity, to = Infinity } = input.window ?? {};
+  const shown = new Map<string, string>();
+  const closed = new AbortController();
+  let pending = "";
+  // The reader has gone, as `head` does when it has enough.
+  process.stdout.on("error", () => closed.abort());
+  const flush = () =>
+    new Promise<void>((resolve) => {
+      process.stdout.write(pending, () => resolve());
+      pending = "";
+    });
+
+  // No seeking: it would lose the line numbers.
+  const outcome = await read(input, { window: null, signal: closed.signal, onBlock: flush }, (entry) => {
+    const { line, time, level } = entry;
+    if (time !== null && (time < from || time > to)) return;
+    const masked = patternOf(entry.message);
+    const pattern = shown.get(masked) ?? shownPattern(masked);
+    if (shown.size >= MAX_REMEMBERED_PATTERNS) shown.clear();
+    shown.set(masked, pattern);
+    pending += `${JSON.stringify({ line, time: time === null ? null : toTimestamp(time), level, pattern })}\n`;
+  });
+  if (closed.signal.aborted) return;
+  await flush();
+  if (outcome.problems.length > 0) process.stderr.write(`Truncated: ${problemsOf(input, outcome)}.\n`);
+}
+
+async function digestOf(input: Input): Promise<FileDigest> {
+  const { name, window } = input;
+  const table = new PatternTable(window);
+  const outcome = await read(input, {}, (entry) => table.add(entry, name));
+  const digest = table.digest();
+  const at = window?.at ?? turningPoint(digest);
+  const changes = comparePatterns(digest, windowAround(at ?? digest.last ?? 0));
+  const cuts = [
+    problemsOf(input, outcome),
+    digest.ungrouped > 0 ? `too many distinct patterns left ${plural(digest.ungrouped, "line")} ungrouped` : "",
+  ].filter(Boolean);
+  const found = { name, digest, changes, at, atWasGiven: window !== null };
+  if (cuts.length > 0) return { ...found, status: "truncated", detail: cuts.join("; ") };
+  if (digest.entries > 0) return { ...found, status: "ok", detail: null };
+  const detail = outcome.first <= outcome.last ? spanNote(outcome.first, outcome.last) : null;
+  return { ...found, status: "empty", detail };
+}
+
+/** `triage logs FILE`; `-` is standard input. Gives the exit code. */
+export async function logsCommand(
+  file: string,
+  options: { ndjson?: boolean; json?: boolean; at?: string },
+  config: Config,
+): Promise<number> {
+  if (options.json && options.ndjson) throw new Refusal("invalid", "Give --json or --ndjson, not both.");
+  const window = windowOf(options.at);
+  const [path, name] = file === "-" ? ["/dev/stdin", "standard input"] : [file, oneLine(file)];
+  // A file that cannot be examined cannot be read either, and reading says why.
+  const referenceTime = window?.at ?? (await stat(path).catch(() => null))?.mtimeMs ?? Date.now();
+  const input = { path, name, timeZone: config.AGENT_LOG_TIMEZONE, referenceTime, window };
+  if (options.ndjson) {
+    await printEntries(input);
+  } else {
+    const digest = await digestOf(input);
+    process.stdout.write(`${options.json ? JSON.stringify(digestAsJson(digest), null, 2) : renderDigest(digest)}\n`);
+  }
+  return 0;
+}

@@ -1,0 +1,156 @@
+import colours from "picocolors";
+import wrapAnsi from "wrap-ansi";
+import type { SourceState } from "../domain/assessment.js";
+import { plural } from "../domain/text.js";
+import { DAY, SECOND, toTimestamp } from "../domain/time.js";
+import { headlineOf, sampleLineOf, shownPattern } from "../evidence/logs/describe.js";
+import type { LogDigest, PatternChange, Severity } from "../evidence/logs/digest.js";
+import { excerpt } from "../evidence/redact.js";
+
+export interface FileDigest {
+  name: string;
+  status: SourceState["status"];
+  detail: string | null;
+  digest: LogDigest;
+  changes: PatternChange[];
+  /** The moment that the comparison is around; null if none was given and nothing stands out. */
+  at: number | null;
+  atWasGiven: boolean;
+}
+
+const WIDTH = 80;
+const LABEL_WIDTH = 10;
+const COLUMNS = 58;
+const BARS = " ▁▂▃▄▅▆▇█";
+const SHOWN = { changed: 10, standing: 5, frequent: 5 };
+
+const PAINT: Record<Severity, (text: string) => string> = {
+  error: colours.red,
+  warning: colours.yellow,
+  routine: (text) => text,
+};
+
+const figure = (count: number) => count.toLocaleString("en-US");
+const dateAndTime = (time: number) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
+const timeOfDay = (time: number) => dateAndTime(time).slice(11);
+
+const wrapped = (text: string, indent = 0) =>
+  wrapAnsi(text, WIDTH - indent, { hard: true })
+    .split("\n")
+    .map((line) => " ".repeat(indent) + line);
+
+const columnOf = (time: number, first: number, last: number) =>
+  Math.min(COLUMNS - 1, Math.max(0, Math.floor(((time - first) / (last - first)) * COLUMNS)));
+
+/** A row of bars, scaled to its own peak so that a few errors show beside a flood of routine lines. */
+function histogramRow(label: string, changes: PatternChange[], first: number, last: number): string[] {
+  const counts = new Array<number>(COLUMNS).fill(0);
+  for (const { stats } of changes) {
+    for (const [second, count] of stats.seconds) {
+      const column = columnOf(second * SECOND, first, last);
+      counts[column] = (counts[column] ?? 0) + count;
+    }
+  }
+  const peak = Math.max(...counts);
+  if (peak === 0) return [];
+  const bars = counts.map((count) => BARS[Math.ceil((count / peak) * (BARS.length - 1))]).join("");
+  const total = figure(counts.reduce((sum, count) => sum + count)).padStart(WIDTH - LABEL_WIDTH - COLUMNS);
+  return [label.padEnd(LABEL_WIDTH) + bars + total];
+}
+
+function histogram({ digest: { first, last }, changes, at }: FileDigest, showTime: (time: number) => string): string[] {
+  if (first === null || last === null || last - first < SECOND) return [];
+  const row = (label: string, severity: Severity) =>
+    histogramRow(
+      label,
+      changes.filter((change) => change.severity === severity),
+      first,
+      last,
+    ).map(PAINT[severity]);
+  const indent = " ".repeat(LABEL_WIDTH);
+  const marker = at === null || at < first || at > last ? [] : [`${indent}${" ".repeat(columnOf(at, first, last))}^`];
+  const axis = showTime(first) + showTime(last).padStart(COLUMNS - showTime(first).length);
+  return [
+    ...histogramRow("all", changes, first, last),
+    ...row("warnings", "warning"),
+    ...row("errors", "error"),
+    ...marker,
+    colours.dim(indent + axis),
+  ];
+}
+
+function section(title: string, changes: PatternChange[], most: number, show: (change: PatternChange) => string[]) {
+  if (changes.length === 0) return [];
+  const more =
+    changes.length > most ? [colours.dim(`  and ${figure(changes.length - most)} more (--json lists all)`)] : [];
+  return [colours.bold(title), ...changes.slice(0, most).flatMap(show), ...more];
+}
+
+function summary({ name, status, detail, digest, changes }: FileDigest): string[] {
+  const { entries, first, last } = digest;
+  const counted = `${figure(entries)} ${entries === 1 ? "entry" : "entries"} in ${plural(changes.length, "pattern")}`;
+  const span =
+    first === null || last === null
+      ? "No line has a date and time, so nothing can be compared."
+      : `${dateAndTime(first)} to ${dateAndTime(last)} UTC`;
+  const note = status === "truncated" ? colours.yellow(`Truncated: ${detail}.`) : `Note: ${detail}.`;
+  return [
+    ...wrapped(`${colours.bold(name)}: ${entries > 0 ? counted : "no entries"}`),
+    ...(entries > 0 ? [span] : []),
+    ...(detail ? wrapped(note) : []),
+  ];
+}
+
+/** The digest for a terminal, in 80 columns. */
+export function renderDigest(file: FileDigest): string {
+  const { digest, changes, at, atWasGiven } = file;
+  const showTime = (digest.last ?? 0) - (digest.first ?? 0) < DAY ? timeOfDay : dateAndTime;
+  const withLine = (change: PatternChange) => [
+    ...wrapped(PAINT[change.severity](headlineOf(change, showTime)), 2),
+    ...wrapped(sampleLineOf(change), 4),
+  ];
+  const withCount = ({ stats }: PatternChange) => [
+    `${figure(stats.count).padStart(11)}  ${excerpt(stats.pattern, WIDTH - 13)}`,
+  ];
+  const changed = changes.filter(({ onset }) => onset !== null);
+  const standing = changes.filter(({ trend }) => trend === "chronic" || trend === "uncompared");
+  const frequent = changes.toSorted((a, b) => b.stats.count - a.stats.count).slice(0, SHOWN.frequent);
+  const title =
+    at === null
+      ? "What changed (no rise in errors stands out)"
+      : `What changed around ${showTime(at)}${atWasGiven ? "" : ", where the trouble begins"}`;
+  const unchanged = digest.first === null ? [] : ["No pattern appeared, surged or vanished."];
+  const blocks = [
+    summary(file),
+    histogram(file, showTime),
+    changed.length > 0 ? section(title, changed, SHOWN.changed, withLine) : unchanged,
+    section("Other errors and warnings", standing, SHOWN.standing, withLine),
+    section("Most frequent", frequent, SHOWN.frequent, withCount),
+  ];
+  return blocks.flatMap((lines) => (lines.length > 0 ? [lines.join("\n")] : [])).join("\n\n");
+}
+
+const timestamp = (time: number | null) => (time === null ? null : toTimestamp(time));
+
+export const digestAsJson = ({ name, status, detail, digest, changes, at }: FileDigest) => ({
+  file: name,
+  status,
+  detail,
+  entries: digest.entries,
+  ungrouped: digest.ungrouped,
+  first: timestamp(digest.first),
+  last: timestamp(digest.last),
+  at: timestamp(at),
+  patterns: changes.map((change) => ({
+    pattern: shownPattern(change.stats.pattern),
+    level: change.stats.level,
+    count: change.stats.count,
+    trend: change.trend,
+    onset: timestamp(change.onset),
+    before: change.before,
+    during: change.during,
+    first: timestamp(change.stats.first),
+    last: timestamp(change.stats.last),
+    sample: sampleLineOf(change),
+  })),
+});

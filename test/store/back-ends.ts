@@ -1,6 +1,8 @@
+import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { loadConfig } from "../../src/config/config.js";
 import { openStore } from "../../src/store/open.js";
+import { startProcess } from "../support/processes.js";
 import { REDIS_SERVER, startRedis } from "../support/redis.js";
 import { scratchFolder } from "../support/scratch.js";
 
@@ -19,4 +21,10 @@ export async function storeFor(settings, log = recordingLog()) {
   const store = await openStore(loadConfig(settings), log);
   onTestFinished(() => store.close());
   return store;
+}
+
+/** Runs a script of this folder in a process of its own, with only `settings` in its environment. */
+export function startScript(name, settings, ...args) {
+  const script = fileURLToPath(new URL(`./scripts/${name}.ts`, import.meta.url));
+  return startProcess(process.execPath, ["--import", "tsx", script, ...args], { env: settings });
 }

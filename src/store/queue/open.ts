@@ -4,6 +4,8 @@ import { inProcessQueue } from "./in-process.js";
 import type { RunQueue } from "./port.js";
 
 /** BullMQ if Redis is configured, or else a queue within this process. */
-export async function openQueue(_config: Config, log: WarningLog): Promise<RunQueue> {
-  return inProcessQueue(log);
+export async function openQueue(config: Config, log: WarningLog): Promise<RunQueue> {
+  if (!config.AGENT_REDIS_URL) return inProcessQueue(log);
+  const { openBullQueue } = await import("./bullmq/queue.js");
+  return openBullQueue(config.AGENT_REDIS_URL, log);
 }

@@ -1,37 +1,60 @@
 import { once } from "node:events";
-import { Redis } from "ioredis";
+import { Redis, type RedisOptions } from "ioredis";
 import type { Secret } from "../../config/secret.js";
 import { messageOf, Unavailable } from "../../domain/errors.js";
 import type { WarningLog } from "../port.js";
+import { dropWhenSilent } from "./watchdog.js";
 
-const TIMEOUT_MS = 2000;
+const REDIS_TIMEOUT_MS = 2000;
 
-export const reconnectDelay = (attempt: number): number => Math.min(50 * attempt, 500);
+/** What every connection to Redis shares: it is remade for ever, and never more than half a second apart. */
+const RECONNECTING = {
+  connectTimeout: REDIS_TIMEOUT_MS,
+  disconnectTimeout: 100,
+  retryStrategy: (attempt: number) => Math.min(50 * attempt, 500),
+  // After a failover the old primary is a replica; a new connection finds the new one.
+  reconnectOnError: (error: Error) => error.message.includes("READONLY"),
+};
 
-/** A connection that is remade for ever, and that refuses commands instead of holding them while it is down. */
+type Retries = Pick<RedisOptions, "enableOfflineQueue" | "autoResendUnfulfilledCommands" | "maxRetriesPerRequest">;
+
+/** A client that reconnects when Redis is lost or falls silent, until `close`. */
+export function connect(url: Secret, retries: Retries): { client: Redis; close(): void } {
+  // ioredis would skip TLS for an upper-case scheme, and throws on a password with a bare percent sign.
+  const address = new URL(url.reveal()).href.replace(/%(?![0-9a-f]{2})/gi, "%25");
+  const client = new Redis(address, { ...RECONNECTING, ...retries });
+  const stopWatching = dropWhenSilent(client, REDIS_TIMEOUT_MS);
+  return {
+    client,
+    close() {
+      stopWatching();
+      client.disconnect();
+    },
+  };
+}
+
+/** A name with several addresses fails with an error whose own message is empty. */
+const causeOf = (error: unknown): string => messageOf(error instanceof AggregateError ? error.errors[0] : error);
+
+/** A connection that refuses commands while Redis is down, instead of holding them or sending them again. */
 export class RedisConnection {
   readonly client: Redis;
+  readonly close: () => void;
   readonly #address: string;
   #outage: string | null = null;
 
   constructor(url: Secret, log: WarningLog) {
     this.#address = new URL(url.reveal()).host;
-    this.client = new Redis(url.reveal(), {
+    const { client, close } = connect(url, {
       enableOfflineQueue: false,
       autoResendUnfulfilledCommands: false,
       maxRetriesPerRequest: 0,
-      connectTimeout: TIMEOUT_MS,
-      // Drops a connection that has gone silent, so that only the first commands wait for a hung server.
-      socketTimeout: TIMEOUT_MS,
-      commandTimeout: 2 * TIMEOUT_MS,
-      disconnectTimeout: 100,
-      retryStrategy: reconnectDelay,
-      // After a failover the old primary is a replica; a new connection finds the new one.
-      reconnectOnError: (error) => error.message.includes("READONLY"),
     });
+    this.client = client;
+    this.close = close;
     this.client.on("error", (error) => {
-      if (this.#outage === null) log.warn({ redis: this.#address, cause: error.message }, "Redis cannot be reached");
-      this.#outage = error.message;
+      if (this.#outage === null) log.warn({ redis: this.#address, cause: causeOf(error) }, "Redis cannot be reached");
+      this.#outage = causeOf(error);
     });
     this.client.on("ready", () => {
       this.#outage = null;
@@ -40,24 +63,21 @@ export class RedisConnection {
 
   /** Waits for the first attempt to connect, however it ends. */
   async settled(): Promise<void> {
-    await once(this.client, "ready", { signal: AbortSignal.timeout(TIMEOUT_MS + 500) }).catch(() => {});
+    await once(this.client, "ready", { signal: AbortSignal.timeout(2 * REDIS_TIMEOUT_MS) }).catch(() => {});
   }
 
   /** Runs `command`, turning any failure into `Unavailable`. */
   async send<Reply>(command: (client: Redis) => Promise<Reply>): Promise<Reply> {
-    if (this.client.status !== "ready") throw this.#unavailable(this.#outage ?? "not connected");
+    if (this.client.status !== "ready") throw this.#unavailable("not connected");
     try {
       return await command(this.client);
     } catch (error) {
-      throw this.#unavailable(this.#outage ?? messageOf(error));
+      const lost = error instanceof Error && error.name === "MaxRetriesPerRequestError";
+      throw this.#unavailable(lost ? "the connection was lost" : messageOf(error));
     }
   }
 
-  close(): void {
-    this.client.disconnect();
-  }
-
   #unavailable(cause: string): Unavailable {
-    return new Unavailable(`Redis at ${this.#address} (AGENT_REDIS_URL) is unavailable: ${cause}`);
+    return new Unavailable(`Redis at ${this.#address} (AGENT_REDIS_URL) is unavailable: ${this.#outage ?? cause}`);
   }
 }

@@ -1,0 +1,88 @@
+import { unescape as percentDecode } from "node:querystring";
+import { z } from "zod";
+import type { Run } from "../../domain/run.js";
+import { HOUR, SECOND } from "../../domain/time.js";
+import type { Destination } from "./destinations.js";
+
+export const REQUEST_TIMEOUT_MS = 10 * SECOND;
+const MAX_RETRY_AFTER_MS = HOUR;
+
+/** How one request ended. A `cause` never holds any of the URL. */
+export type Attempt =
+  | { outcome: "delivered" }
+  | { outcome: "refused"; cause: string }
+  | { outcome: "throttled" | "failed"; cause: string; retryAfterMs: number };
+
+const NetworkError = z.object({ cause: z.object({ code: z.string() }) });
+
+/** Seconds or an HTTP date; 0 for anything else. */
+export function parseRetryAfter(header: string | null, now: number): number {
+  const text = header?.trim() ?? "";
+  // Every HTTP date is in GMT, though the oldest form does not say so.
+  const date = /^[A-Za-z]{3}/.test(text) ? Date.parse(`${text.replace(/ GMT$/, "")} GMT`) : Number.NaN;
+  const waitMs = /^\d+(\.\d+)?$/.test(text) ? Math.ceil(Number(text) * SECOND) : date - now;
+  return waitMs > 0 ? Math.min(waitMs, MAX_RETRY_AFTER_MS) : 0;
+}
+
+/** fetch refuses a URL that holds a user and a password, so they move to a header. */
+function splitCredentials(address: string): { url: URL; headers: Record<string, string> } {
+  const url = new URL(address);
+  if (!url.username && !url.password) return { url, headers: {} };
+  const pair = Buffer.from(percentDecode(`${url.username}:${url.password}`));
+  url.username = "";
+  url.password = "";
+  return { url, headers: { authorization: `Basic ${pair.toString("base64")}` } };
+}
+
+/** The start of the reply; the rest, which may have no end, is dropped. */
+async function openingOf(response: Response): Promise<string> {
+  try {
+    for await (const chunk of response.body ?? []) return Buffer.from(chunk).toString("utf8", 0, 100);
+  } catch {
+    // The status has arrived, and it alone decides the outcome.
+  }
+  return "";
+}
+
+async function judge(response: Response, address: string): Promise<Attempt> {
+  const { status } = response;
+  const reply = await openingOf(response);
+  if (response.ok) return { outcome: "delivered" };
+
+  // Slack explains itself in one word, such as no_service. Any other reply might quote the URL.
+  const word = /^[a-z_]{1,50}$/.test(reply) && !address.includes(reply) ? ` ${reply}` : "";
+  const cause = `HTTP ${status}${word}`;
+  if (status < 400) return { outcome: "refused", cause: `${cause}, and redirects are not followed` };
+  if (status < 500 && ![408, 425, 429].includes(status)) return { outcome: "refused", cause };
+  const retryAfterMs = parseRetryAfter(response.headers.get("retry-after"), Date.now());
+  return { outcome: status === 429 ? "throttled" : "failed", cause, retryAfterMs };
+}
+
+/** Sends `run` once. It never throws. */
+export async function post(destination: Destination, run: Run, stopped: AbortSignal): Promise<Attempt> {
+  const request = new AbortController();
+  const abort = () => request.abort();
+  const timer = setTimeout(abort, REQUEST_TIMEOUT_MS);
+  stopped.addEventListener("abort", abort);
+  try {
+    stopped.throwIfAborted();
+    const { url, headers: credentials } = splitCredentials(destination.url.reveal());
+    const { body, headers } = destination.request(run);
+    const response = await fetch(url, {
+      method: "POST",
+      headers: { "content-type": "application/json", "user-agent": "triage-graph", ...credentials, ...headers },
+      body: JSON.stringify(body),
+      redirect: "manual",
+      signal: request.signal,
+    });
+    return await judge(response, destination.url.reveal());
+  } catch (error) {
+    let cause = NetworkError.safeParse(error).data?.cause.code ?? "the request could not be made";
+    if (request.signal.aborted) cause = `no answer in ${REQUEST_TIMEOUT_MS / SECOND} s`;
+    if (stopped.aborted) cause = "this process was stopping";
+    return { outcome: "failed", cause, retryAfterMs: 0 };
+  } finally {
+    clearTimeout(timer);
+    stopped.removeEventListener("abort", abort);
+  }
+}

@@ -2,7 +2,16 @@ import type { Config } from "./config/config.js";
 import type { Incidents, Runs, Worker } from "./runs/api.js";
 import type { Sources } from "./sources/ports.js";
 import type { LogDestination } from "./telemetry/logger.js";
-import type { Telemetry } from "./telemetry/telemetry.js";
+import { startTelemetry, type Telemetry } from "./telemetry/telemetry.js";
+import { listIncidentPage, openIncident, recordChange, requireIncident } from "./runs/incidents.js";
+import { createIntake } from "./runs/intake/intake.js";
+import { createRuns } from "./runs/runs.js";
+import { createRunner } from "./runs/worker/runner.js";
+import { startWorker } from "./runs/worker/worker.js";
+import { openSources } from "./sources/open.js";
+import { withStore } from "./sources/stored/index.js";
+import { openQueue } from "./store/queue/open.js";
+import { openStore } from "./store/open.js";
 import type { GraphFactory } from "./tools/graph-deps.js";
 
 export interface AppOptions {
@@ -22,9 +31,55 @@ export interface App {
   startWorker(): Promise<Worker>;
   /** Throws `Unavailable` unless the store answers. */
   checkReady(): Promise<void>;
+  /** Drains the worker if there is one, hands back runs under way, and lets go of everything. */
   close(): Promise<void>;
 }
 
-export async function createApp(_options: AppOptions): Promise<App> {
-  throw new Error("not built yet");
+/** Builds everything from one `Config`. If any part cannot be built, those before it are closed again. */
+export async function createApp({ config, graph, logDestination }: AppOptions): Promise<App> {
+  const closers: (() => Promise<void>)[] = [];
+  async function close(): Promise<void> {
+    for (let next = closers.pop(); next; next = closers.pop()) await next();
+  }
+
+  try {
+    const telemetry = startTelemetry(config, logDestination);
+    closers.push(() => telemetry.shutdown());
+    const outside = await openSources(config, null);
+    const store = await openStore(config, telemetry.log);
+    closers.push(() => store.close());
+    const queue = await openQueue(config, telemetry.log);
+    closers.push(() => queue.close());
+
+    const sources = withStore(outside, store);
+    const context = { config, store, queue, sources, telemetry };
+    const runner = await createRunner(context, outside, graph);
+    closers.push(() => runner.close());
+
+    return {
+      config,
+      telemetry,
+      sources,
+      runs: createRuns(context, runner),
+      incidents: {
+        get: (id) => requireIncident(context, id),
+        list: (query) => listIncidentPage(context, query),
+        open: (incident) => openIncident(context, incident),
+        recordChange: (change) => recordChange(context, change),
+        ...createIntake(context),
+      },
+      async startWorker() {
+        const worker = await startWorker(context, runner);
+        closers.push(() => worker.drain());
+        return worker;
+      },
+      async checkReady() {
+        await Promise.all([store.get("ready"), queue.depth()]);
+      },
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
 }

@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { IncidentId, type Slug } from "../../domain/ids.js";
+import { Incident, type IncidentStatus, Origin } from "../../domain/incident.js";
+import { Timestamp } from "../../domain/time.js";
+import { recordCodec } from "../codec.js";
+import type { Batch, Store } from "../port.js";
+import { scan } from "../scan.js";
+import { type Put, recordBatch, type Stored } from "./batch.js";
+import { timeKey } from "./keys.js";
+import { type OnUnreadable, readable } from "./readable.js";
+
+export const IncidentRecord = z.strictObject({
+  incident: Incident,
+  origin: Origin.nullable(),
+  /** How many of the alerts that joined it have not ended. */
+  firing_alerts: z.int(),
+});
+export type IncidentRecord = z.infer<typeof IncidentRecord>;
+
+export interface IncidentFilter {
+  status?: IncidentStatus;
+  service?: Slug;
+}
+
+const codec = recordCodec("incident", IncidentRecord);
+const keyOf = (id: string) => `incident/${id}`;
+const indexOf = ({ status, service }: IncidentFilter) => `incident-by/${status ?? "*"}/${service ?? "*"}/`;
+
+/** Where an incident stands in every list: by the time that it opened, then by number. */
+export const positionOf = ({ id, opened_at }: Incident): string => `${timeKey(opened_at)}_${id.padStart(22, "0")}`;
+
+export const INCIDENT_POSITION = /^[\dT:.-]{23}Z_0*INC-\d{1,18}$/;
+
+function indexRows({ incident }: IncidentRecord): Put[] {
+  const { status, service } = incident;
+  const position = positionOf(incident);
+  return [{}, { status }, { service }, { status, service }].map((filter) => ({
+    key: indexOf(filter) + position,
+    value: incident.id,
+  }));
+}
+
+export const incidentBatch = (before: Stored<IncidentRecord> | null, after: IncidentRecord): Batch =>
+  recordBatch({ key: keyOf(after.incident.id), value: codec.encode(after) }, before, after, indexRows);
+
+export async function loadIncidents(store: Store, ids: IncidentId[]): Promise<Stored<IncidentRecord>[]> {
+  const rows = await store.getMany(ids.map(keyOf));
+  return rows.flatMap((row) => (row ? [{ record: codec.decode(row), version: row.version }] : []));
+}
+
+/** Newest first, from past the position `after`. */
+export async function listIncidents(
+  store: Store,
+  { after, limit, ...filter }: IncidentFilter & { after?: string; limit: number },
+  onUnreadable: OnUnreadable,
+): Promise<Incident[]> {
+  const prefix = indexOf(filter);
+  const incidents: Incident[] = [];
+  for (let cursor = after && prefix + after; incidents.length < limit; ) {
+    const wanted = limit - incidents.length;
+    const index = await store.list({ prefix, after: cursor, descending: true, limit: wanted });
+    const rows = await store.getMany(index.map(({ value }) => keyOf(value)));
+    for (const { incident } of readable(rows, codec, onUnreadable)) {
+      if (!filter.status || incident.status === filter.status) incidents.push(incident);
+    }
+    if (index.length < wanted) break;
+    cursor = index.at(-1)?.key;
+  }
+  return incidents;
+}
+
+const FIRST_NUMBER = 1000;
+const COUNTER = "next-incident";
+const counterCodec = recordCodec("incident counter", z.int());
+
+/** Hands out ids. They are ours only if `batch` commits with the incidents that take them. */
+export interface IncidentIds {
+  take(): IncidentId;
+  batch(): Batch;
+}
+
+export async function loadIncidentIds(store: Store, reserved: Incident[]): Promise<IncidentIds> {
+  const row = await store.get(COUNTER);
+  const first = row ? counterCodec.decode(row) : FIRST_NUMBER;
+  const taken = new Set<string>(reserved.map(({ id }) => id));
+  let next = first;
+  return {
+    take() {
+      while (taken.has(`INC-${next}`)) next += 1;
+      return IncidentId.parse(`INC-${next++}`);
+    },
+    batch() {
+      if (next === first) return {};
+      const expect = [{ key: COUNTER, version: row?.version ?? 0 }];
+      return { expect, put: [{ key: COUNTER, value: counterCodec.encode(next) }] };
+    },
+  };
+}
+
+/** The data folder is only read, so the resolution of one of its incidents is kept here and laid over it. */
+const Resolution = z.strictObject({ id: IncidentId, opened_at: Timestamp, resolved_at: Timestamp });
+export type Resolution = z.infer<typeof Resolution>;
+
+const RESOLUTIONS = "incident-resolution/";
+const resolutionCodec = recordCodec("resolution", Resolution);
+
+export const resolutionBatch = (resolution: Resolution): Batch => ({
+  put: [{ key: RESOLUTIONS + resolution.id, value: resolutionCodec.encode(resolution) }],
+});
+
+export async function loadResolutions(store: Store): Promise<Map<IncidentId, Resolution>> {
+  const resolutions = new Map<IncidentId, Resolution>();
+  for await (const row of scan(store, RESOLUTIONS)) {
+    const resolution = resolutionCodec.decode(row);
+    resolutions.set(resolution.id, resolution);
+  }
+  return resolutions;
+}

@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { type IncidentId, RunId } from "../../domain/ids.js";
+import { Origin, Severity } from "../../domain/incident.js";
+import { isFinished, Run, type RunStatus } from "../../domain/run.js";
+import { Timestamp } from "../../domain/time.js";
+import { recordCodec } from "../codec.js";
+import type { Batch, Row, Store } from "../port.js";
+import { scan } from "../scan.js";
+import { type Put, recordBatch, type Stored } from "./batch.js";
+import { fromCursor, lastPart, rowsUntil, timeKey, toCursor } from "./keys.js";
+import { leaseRows } from "./leases.js";
+import { type OnUnreadable, readable } from "./readable.js";
+
+/** The action is part of the record, so a decision, a cancellation and an expiry that race meet at one version. */
+export const RunRecord = z.strictObject({
+  run: Run,
+  origin: Origin.nullable(),
+  traceparent: z.string(),
+  /** How many times a process has taken it up. */
+  deliveries: z.int(),
+  /** How many of those processes died with it in hand. */
+  crashes: z.int(),
+  /** Set while it is `running`. */
+  lease: z.strictObject({ token: z.string(), claimed_at: Timestamp }).nullable(),
+  /** The digest of the effect that was proposed. */
+  seal: z.string().nullable(),
+});
+export type RunRecord = z.infer<typeof RunRecord>;
+export type StoredRun = Stored<RunRecord>;
+
+const codec = recordCodec("run", RunRecord);
+
+const RUNS = "run/";
+const BY_FINISH = "run-by-finish/";
+const BY_EXPIRY = "run-by-expiry/";
+const byStatus = (status: RunStatus) => `run-by-status/${status}/`;
+const byIncident = (id: IncidentId) => `run-by-incident/${id}/`;
+const activeKey = (id: IncidentId) => `active-run/${id}`;
+
+function indexRows({ run, lease }: RunRecord): Put[] {
+  const { run_id: id, incident_id, status } = run;
+  const rows = [
+    { key: byStatus(status) + id, value: run.incident.severity },
+    { key: byIncident(incident_id) + id, value: status },
+  ];
+  if (!isFinished(status)) rows.push({ key: activeKey(incident_id), value: id });
+  if (run.finished_at) rows.push({ key: `${BY_FINISH}${timeKey(run.finished_at)}/${id}`, value: "" });
+  if (status === "awaiting_approval" && run.action) {
+    rows.push({ key: `${BY_EXPIRY}${timeKey(run.action.expires_at)}/${id}`, value: "" });
+  }
+  return lease ? [...rows, ...leaseRows(id, lease)] : rows;
+}
+
+/** A new run also expects its incident to have no active one. */
+export function runBatch(before: StoredRun | null, after: RunRecord): Batch {
+  const batch = recordBatch({ key: RUNS + after.run.run_id, value: codec.encode(after) }, before, after, indexRows);
+  if (!before) batch.expect?.push({ key: activeKey(after.run.incident_id), version: 0 });
+  return batch;
+}
+
+export const runRemoval = (record: RunRecord): Batch => ({
+  delete: [RUNS + record.run.run_id, ...indexRows(record).map(({ key }) => key)],
+});
+
+/** Null also when the run is still at `knownVersion`, which spares a watcher the parse. */
+export async function loadRun(store: Store, id: RunId, knownVersion?: number): Promise<StoredRun | null> {
+  const row = await store.get(RUNS + id);
+  return row && row.version !== knownVersion ? { record: codec.decode(row), version: row.version } : null;
+}
+
+export async function loadActiveRun(store: Store, incidentId: IncidentId): Promise<StoredRun | null> {
+  const id = RunId.safeParse((await store.get(activeKey(incidentId)))?.value).data;
+  return id ? loadRun(store, id) : null;
+}
+
+export async function listRuns(
+  store: Store,
+  query: { limit: number; cursor?: string; incident_id?: IncidentId; status?: RunStatus },
+  onUnreadable: OnUnreadable,
+): Promise<{ items: Run[]; next: string | null }> {
+  const { limit, incident_id, status } = query;
+  const position = fromCursor(query.cursor, /^run-[0-9a-z]{16}$/);
+  const prefix = incident_id ? byIncident(incident_id) : status ? byStatus(status) : RUNS;
+  const range = { after: position && prefix + position, descending: true, pageSize: limit + 1 };
+
+  const found: Row[] = [];
+  for await (const row of scan(store, prefix, range)) {
+    if (incident_id && status && row.value !== status) continue;
+    if (found.push(row) > limit) break;
+  }
+  const page = found.slice(0, limit);
+  const rows = prefix === RUNS ? page : await store.getMany(page.map(({ key }) => RUNS + lastPart(key)));
+  const last = page.at(-1);
+  return {
+    // A run may have moved on between the two reads.
+    items: readable(rows, codec, onUnreadable).flatMap(({ run }) => (!status || run.status === status ? [run] : [])),
+    next: last && found.length > limit ? toCursor(lastPart(last.key)) : null,
+  };
+}
+
+/** Oldest first. */
+export async function* queuedRuns(store: Store): AsyncGenerator<{ id: RunId; severity: Severity }> {
+  for await (const { key, value } of scan(store, byStatus("queued"))) {
+    const id = RunId.safeParse(lastPart(key)).data;
+    if (id) yield { id, severity: Severity.catch("SEV2").parse(value) };
+  }
+}
+
+async function* idsUntil(store: Store, prefix: string, epochMs: number): AsyncGenerator<RunId> {
+  for await (const { key } of rowsUntil(store, prefix, epochMs)) {
+    const id = RunId.safeParse(lastPart(key)).data;
+    if (id) yield id;
+  }
+}
+
+export const runsFinishedBy = (store: Store, epochMs: number) => idsUntil(store, BY_FINISH, epochMs);
+
+export const runsExpiredBy = (store: Store, epochMs: number) => idsUntil(store, BY_EXPIRY, epochMs);

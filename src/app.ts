@@ -1,17 +1,17 @@
 import type { Config } from "./config/config.js";
 import type { Incidents, Runs, Worker } from "./runs/api.js";
-import type { Sources } from "./sources/ports.js";
-import type { LogDestination } from "./telemetry/logger.js";
-import { startTelemetry, type Telemetry } from "./telemetry/telemetry.js";
 import { listIncidentPage, openIncident, recordChange, requireIncident } from "./runs/incidents.js";
 import { createIntake } from "./runs/intake/intake.js";
 import { createRuns } from "./runs/runs.js";
 import { createRunner } from "./runs/worker/runner.js";
 import { startWorker } from "./runs/worker/worker.js";
 import { openSources } from "./sources/open.js";
+import type { Sources } from "./sources/ports.js";
 import { withStore } from "./sources/stored/index.js";
-import { openQueue } from "./store/queue/open.js";
 import { openStore } from "./store/open.js";
+import { openQueue } from "./store/queue/open.js";
+import type { LogDestination } from "./telemetry/logger.js";
+import { startTelemetry, type Telemetry } from "./telemetry/telemetry.js";
 import type { GraphFactory } from "./tools/graph-deps.js";
 
 export interface AppOptions {

@@ -38,7 +38,10 @@ export async function newRun(
 ): Promise<RunRecord> {
   const analyst = config.AGENT_MODEL_PROVIDER === "none" ? "rules" : "model";
   if (analyst === "rules" && entrypoint === "agent") {
-    throw new Refusal("invalid", "entrypoint: agent needs a model, and none is configured; use workflow or coordinator.");
+    throw new Refusal(
+      "invalid",
+      "entrypoint: agent needs a model, and none is configured; use workflow or coordinator.",
+    );
   }
   const id = newRunId();
   const attributes = { "incident.id": incident.id, "incident.service": incident.service, "triage.run_id": id };

@@ -1,3 +1,4 @@
+import { DataError } from "../domain/errors.js";
 import { isFinished, type Run } from "../domain/run.js";
 import { loadIncidents } from "../store/records/incidents.js";
 import { loadActiveRun, runBatch } from "../store/records/runs.js";
@@ -6,7 +7,6 @@ import { backlogFull, backlogRoom, enqueue } from "./backlog.js";
 import type { RunContext } from "./context.js";
 import { requireIncident } from "./incidents.js";
 import { newRun } from "./new-run.js";
-import { DataError } from "../domain/errors.js";
 
 /** Each lost race means that a whole other run began and ended in between, so a few tries are plenty. */
 const MAX_TRIES = 10;

@@ -13,9 +13,9 @@ export async function openSources(config: Config, store: Store | null): Promise<
   const sources: Sources = {
     catalog: folder.catalog,
     incidents: incidentSource(folder.catalog, null),
-    logs: [...folder.logs, ...live.logs],
-    metrics: [...folder.metrics, ...live.metrics],
-    changes: [...folder.changes, ...live.changes],
+    logs: [folder.logs, ...live.logs],
+    metrics: [folder.metrics, ...live.metrics],
+    changes: [folder.changes, ...live.changes],
     events: live.events,
   };
   return store ? withStore(sources, store) : sources;

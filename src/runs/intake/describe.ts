@@ -25,7 +25,9 @@ function storableLabel([name, value]: [string, string]): [string, string] {
 /** Prometheus links each alert to the graph of its expression. One that had to be altered could not be run. */
 function expressionOf(generatorUrl: string | null): string | null {
   const expression = generatorUrl && URL.canParse(generatorUrl) && new URL(generatorUrl).searchParams.get("g0.expr");
-  return expression && expression.length <= MAX_EXPRESSION_LENGTH && redact(expression) === expression ? expression : null;
+  return expression && expression.length <= MAX_EXPRESSION_LENGTH && redact(expression) === expression
+    ? expression
+    : null;
 }
 
 export function originOf(workload: string, alert?: Sighting["alert"]): Origin {

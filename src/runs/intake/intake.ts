@@ -105,7 +105,10 @@ export function createIntake(context: RunContext): Pick<Incidents, "ingest" | "o
     async openFromAlerts(alerts: Alert[]) {
       const [first] = inOrder(sightingsOf(config, alerts));
       if (first?.alert.status !== "firing") {
-        throw new Refusal("invalid", "The payload holds no firing alert, or only ones that AGENT_IGNORED_ALERTS lists.");
+        throw new Refusal(
+          "invalid",
+          "The payload holds no firing alert, or only ones that AGENT_IGNORED_ALERTS lists.",
+        );
       }
       const [id] = (await takeTurn(() => commitSightings(context, [first], null))).touched;
       if (id) return requireIncident(context, id);

@@ -102,7 +102,8 @@ export function deliver(machinery: Machinery, lease: Lease, { onProgress }: InPr
     if (run) describeEnding(span, run);
     else span.setAttribute("triage.status", "taken_away");
     if (run && hasOutcome(run) && !hasOutcome(before)) metrics.recordOutcome(run);
-    if (run?.error) context.telemetry.log.error({ run_id, incident_id }, `The triage of ${incident_id} failed: ${run.error}`);
+    if (run?.error)
+      context.telemetry.log.error({ run_id, incident_id }, `The triage of ${incident_id} failed: ${run.error}`);
     await chargeTokens(context, steps.usage);
     return run;
   });

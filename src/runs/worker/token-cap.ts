@@ -11,7 +11,10 @@ export async function chooseAnalyst(
   if (config.AGENT_MODEL_PROVIDER !== "none") {
     const cap = config.AGENT_HOURLY_TOKEN_CAP;
     if (cap === undefined || (await tokensSpent(store)) < cap) return { analyst, entrypoint };
-    telemetry.log.warn({ run_id, incident_id }, `The hourly token cap is spent; ${incident_id} goes to the rules analyst.`);
+    telemetry.log.warn(
+      { run_id, incident_id },
+      `The hourly token cap is spent; ${incident_id} goes to the rules analyst.`,
+    );
   }
   return { analyst: "rules", entrypoint: entrypoint === "agent" ? "workflow" : entrypoint };
 }

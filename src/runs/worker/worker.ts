@@ -2,7 +2,7 @@ import { DAY, HOUR, MINUTE, SECOND } from "../../domain/time.js";
 import type { Worker } from "../api.js";
 import { enqueue } from "../backlog.js";
 import type { RunContext } from "../context.js";
-import { startDelivery } from "../delivery/index.js";
+import { startDelivery } from "../delivery/start.js";
 import { endStaleAlerts } from "../intake/staleness.js";
 import { Consumer } from "./consumer.js";
 import { reclaimAbandoned } from "./reclaim.js";

@@ -39,7 +39,7 @@ const activeKey = (id: IncidentId) => `active-run/${id}`;
 
 function indexRows({ run, lease }: RunRecord): Put[] {
   const { run_id: id, incident_id, status } = run;
-  const rows = [
+  const rows: Put[] = [
     { key: byStatus(status) + id, value: run.incident.severity },
     { key: byIncident(incident_id) + id, value: status },
   ];

@@ -50,7 +50,8 @@ export function runCommand(argv: string[], actionId: string, { timeoutMs, signal
     child.on("error", (error) => end("failed", `Could not be started: ${error.message}.`));
     child.on("exit", (code, killedBy) => {
       stopWatching();
-      const report = () => end(code === 0 ? "succeeded" : "failed", killedBy ? `Ended by ${killedBy}.` : `Exit ${code}.`);
+      const report = () =>
+        end(code === 0 ? "succeeded" : "failed", killedBy ? `Ended by ${killedBy}.` : `Exit ${code}.`);
       const grace = setTimeout(report, OUTPUT_GRACE_MS);
       child.on("close", () => {
         clearTimeout(grace);

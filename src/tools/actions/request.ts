@@ -9,7 +9,8 @@ const GATEWAY_GAVE_UP = [502, 504];
 
 function judge(status: number): Pick<Attempt, "status" | "summary"> {
   if (status >= 200 && status < 300) return { status: "succeeded", summary: `HTTP ${status}.` };
-  if (status >= 300 && status < 400) return { status: "failed", summary: `HTTP ${status}; redirects are not followed.` };
+  if (status >= 300 && status < 400)
+    return { status: "failed", summary: `HTTP ${status}; redirects are not followed.` };
   return { status: GATEWAY_GAVE_UP.includes(status) ? "unknown" : "failed", summary: `HTTP ${status}.` };
 }
 

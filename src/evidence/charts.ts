@@ -1,17 +1,17 @@
 import type { Chart } from "../domain/assessment.js";
 import { toTimestamp } from "../domain/time.js";
-import type { MetricSeries } from "../sources/ports.js";
+import type { Point } from "./metrics/points.js";
 import { median } from "./statistics.js";
 
 const POINTS = 30;
 
 /** The median of each slice of the series. */
-export function seriesChart({ times, values }: MetricSeries): Chart | null {
-  const [from, to] = [times[0], times.at(-1)];
+export function seriesChart(points: Point[]): Chart | null {
+  const [from, to] = [points[0]?.time, points.at(-1)?.time];
   if (from === undefined || to === undefined || from === to) return null;
-  const slices = Array.from({ length: Math.min(POINTS, times.length) }, (): number[] => []);
-  for (const [index, value] of values.entries()) {
-    slices[Math.round((((times[index] ?? from) - from) / (to - from)) * (slices.length - 1))]?.push(value);
+  const slices = Array.from({ length: Math.min(POINTS, points.length) }, (): number[] => []);
+  for (const { time, value } of points) {
+    slices[Math.round(((time - from) / (to - from)) * (slices.length - 1))]?.push(value);
   }
   return {
     from: toTimestamp(from),

@@ -13,7 +13,7 @@ export function checkRecovery(input: {
 }): Verification {
   const series = input.evidence.flatMap(({ metrics }) => metrics.map((metric) => metric.series));
   const lasting = metricShifts(series, input.window).find(
-    (shift) => shift.ended === null && (shift.series.times.at(-1) ?? 0) > input.actedAt,
+    (shift) => shift.ended === null && (shift.points.at(-1)?.time ?? 0) > input.actedAt,
   );
   return lasting
     ? { symptom: "remains", detail: `${lasting.text}, and has not come back.` }

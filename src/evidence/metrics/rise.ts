@@ -1,10 +1,6 @@
 import { MINUTE } from "../../domain/time.js";
-import { highest, median, spread } from "../statistics.js";
-
-export interface Point {
-  time: number;
-  value: number;
-}
+import { highest, median, quantile, spread } from "../statistics.js";
+import type { Point } from "./points.js";
 
 /** A stretch of time in which a series stayed above its earlier level. */
 export interface Rise {
@@ -49,7 +45,9 @@ export function findRise(points: Point[], at: number): Rise | null {
   const reference = Math.min(median(early), median(history.length > 0 ? history : early));
   if (peak.value <= reference) return null;
 
-  const threshold = reference + (peak.value - reference) / 4;
+  // After a thousandfold rise, a quarter of the way up would come long after the start.
+  const quarterWay = reference + (peak.value - reference) / 4;
+  const threshold = reference > 0 ? Math.min(quarterWay, 2 * Math.sqrt(reference * peak.value)) : quarterWay;
   const isHigh = (index: number) => (held[index]?.value ?? reference) > threshold;
   let start = held.indexOf(peak);
   let end = start + 1;
@@ -66,6 +64,9 @@ export function findRise(points: Point[], at: number): Rise | null {
     usual: median(before),
     noise: spread(before),
     ceiling: highest(held.slice(0, start), ({ value }) => value)?.value ?? reference,
-    level: median(points.slice(start, end).map(({ value }) => value)),
+    level: quantile(
+      held.slice(start, end).map(({ value }) => value),
+      0.6,
+    ),
   };
 }

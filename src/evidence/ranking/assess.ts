@@ -1,39 +1,39 @@
-import type { Assessment, Finding } from "../../domain/assessment.js";
-import type { Incident } from "../../domain/incident.js";
-import { type TimeWindow, toTimestamp } from "../../domain/time.js";
-import { seriesChart } from "../charts.js";
-import type { ServiceEvidence } from "../collect.js";
-import { metricShifts } from "../metrics/shifts.js";
+import type { Assessment } from "../../domain/assessment.js";
+import { UNKNOWN_SERVICE } from "../../domain/ids.js";
+import { type Gathered, sceneOf } from "../scene.js";
+import { inReadingOrder, toFinding } from "./findings.js";
+import { hypothesisOf } from "./hypothesis.js";
+import { verdictOf } from "./verdict.js";
+import { weighClues } from "./weigh.js";
+
+const MAX_FINDINGS = 24;
+const MAX_SUSPECTS = 10;
+const MAX_AFFECTED = 12;
 
 /** Weighs all that was read, and names the likeliest cause. */
-export function assess(input: { incident: Incident; window: TimeWindow; evidence: ServiceEvidence[] }): Assessment {
-  const findings = input.evidence
-    .flatMap(({ service, metrics }) =>
-      metrics.flatMap(({ source, series }) =>
-        metricShifts([series], input.window).map(
-          (shift): Finding => ({
-            kind: "metric",
-            source,
-            time: toTimestamp(shift.onset),
-            text: `${service.name}: ${shift.text}`,
-            suspect: service.name,
-            signal: "metric-shift",
-            weight: shift.strength,
-            chart: seriesChart(series),
-          }),
-        ),
-      ),
-    )
-    .sort((a, b) => b.weight - a.weight);
-  const cause = findings[0]?.suspect ?? input.incident.service;
+export function assess(gathered: Gathered): Assessment {
+  const scene = sceneOf(gathered);
+  const alerting = scene.incident.service;
+  const clues = weighClues(scene);
+  const verdict = verdictOf(scene, clues);
+  const ordered = inReadingOrder(clues, verdict, alerting);
+
+  const suspects = verdict.standings
+    .slice(0, MAX_SUSPECTS)
+    .map(({ service, score }) => ({ service, score: Number((1 - Math.exp(-score)).toFixed(2)) }));
+  const way = (verdict.way ?? [verdict.cause.service]).slice(0, MAX_AFFECTED - 1);
+  const affected = [...new Set(alerting === UNKNOWN_SERVICE ? way : [...way, alerting])];
+  const shown = new Set([...affected, ...suspects.map(({ service }) => service)]);
   return {
-    suspects: [{ service: cause, score: findings[0]?.weight ?? 0 }],
-    confidence: "low",
-    hypothesis: findings[0]?.text ?? "Nothing that was read points to a cause.",
-    affected_services: [...new Set([cause, input.incident.service])],
-    findings: findings.slice(0, 24),
-    omitted: Math.max(0, findings.length - 24),
-    sources: input.evidence.flatMap(({ states }) => states),
-    dependencies: [],
+    suspects,
+    confidence: verdict.confidence,
+    hypothesis: hypothesisOf(scene, verdict, ordered),
+    affected_services: affected,
+    findings: ordered.slice(0, MAX_FINDINGS).map(toFinding),
+    omitted: Math.max(0, ordered.length - MAX_FINDINGS),
+    sources: gathered.evidence.flatMap(({ states }) => states),
+    dependencies: [...shown].flatMap((caller) =>
+      scene.graph.callees(caller).flatMap((callee) => (shown.has(callee) ? { caller, callee } : [])),
+    ),
   };
 }

@@ -1,0 +1,56 @@
+import type { Slug } from "../../domain/ids.js";
+import { SECOND } from "../../domain/time.js";
+import { walk } from "../call-graph.js";
+import { commonPrefix, mentionedIn } from "../names.js";
+import type { Scene, SeenLog } from "../scene.js";
+import { ramp, sum } from "../statistics.js";
+import type { FailedCall } from "./failed-calls.js";
+import { countBetween } from "./lifecycle.js";
+
+export interface Callee {
+  service: Slug;
+  /** How likely it is that the call was to this service. */
+  share: number;
+  by: "name" | "port" | "elimination";
+}
+
+/** From 0 to 1: whether a service went on with its usual work while the calls were failing. */
+export function keptWorking(log: SeenLog | undefined, { first, last }: FailedCall): number {
+  if (!log || first === null || last === null) return 0;
+  const { work } = log.lifecycle;
+  return ramp(countBetween(work, (first + last) / 2, last + 10 * SECOND), 0, 5);
+}
+
+const inTrouble = (log: SeenLog | undefined): boolean =>
+  log?.changes.some(({ severity, trend }) => severity === "error" && (trend === "new" || trend === "surging")) ?? false;
+
+/**
+ * Whom a failed call was to. Each candidate gets points for being named, for listening on the port, and for its own
+ * state at the time; a point nearly triples its odds. What the shares leave over is for something outside the catalog.
+ */
+export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, services }: Scene): Callee[] {
+  const names = [...services.keys()];
+  const mention = mentionedIn(call.sample.message, commonPrefix(names));
+  const direct = new Set(graph.callees(caller));
+  const beyond = walk(caller, graph.callees);
+  const above = walk(caller, graph.callers);
+
+  const candidates = names.flatMap((service) => {
+    if (service === caller || (above.has(service) && !beyond.has(service))) return [];
+    const log = logs.get(service);
+    const ports = log?.lifecycle.ports ?? [];
+    const listens = call.port !== null && ports.includes(call.port);
+    const dialled = call.host !== null && mentionedIn(call.host)(service) === 1;
+    const named = dialled ? 1.5 : mention(service);
+    // A catalog may lack an edge, and errors are relayed from further down; but then the line must say so.
+    if (!direct.has(service) && !(beyond.has(service) ? named > 0 || listens : named >= 1)) return [];
+    const port = listens ? 3 : call.port !== null && ports.length > 0 ? -1 : 0;
+    const state = inTrouble(log) ? 1.5 : -1.5 * keptWorking(log, call);
+    const points = 4 * named + port + state + (direct.has(service) ? 0 : -1);
+    const by = named >= 0.5 ? "name" : listens ? "port" : "elimination";
+    return [{ service, odds: Math.exp(points), by } as const];
+  });
+  const stranger = Math.exp(call.host === null ? -1 : 2);
+  const total = stranger + sum(candidates.map(({ odds }) => odds));
+  return candidates.map(({ service, odds, by }) => ({ service, share: odds / total, by }));
+}

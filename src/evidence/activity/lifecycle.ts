@@ -1,0 +1,65 @@
+import { MINUTE } from "../../domain/time.js";
+import type { LogDigest, PatternStats } from "../logs/digest.js";
+import { severityOf } from "../logs/severity.js";
+import { highest } from "../statistics.js";
+
+/** What a log says of its process. */
+export interface Lifecycle {
+  /** The latest start-up, and the line that shows it. */
+  start: { time: number; row: PatternStats } | null;
+  /** Whether that start-up got as far as serving. */
+  ready: boolean;
+  /** Whether any line, with a time or without, is of a start-up. */
+  booted: boolean;
+  /** The ports that it said it listens on. */
+  ports: number[];
+  /** The routine lines that come again and again: the service at work. */
+  work: PatternStats[];
+}
+
+const PROCESS = "(?:server|service|application|app|daemon)";
+const READY = new RegExp(
+  String.raw`\blisten(?:ing)? (?:on|at)\b|\bready (?:to accept|for) conn|${PROCESS} (?:has |is )?(?:started|ready|running)\b|^started \S+ in |\bstartup complete|\bserving (?:http )?on\b`,
+  "i",
+);
+const STARTING = new RegExp(
+  String.raw`^starting (?:up\b|(?:\S+ ){0,3}?\S*${PROCESS}\b)|(?:${PROCESS}| is) starting\b|^booting\b`,
+  "i",
+);
+const PORT = /(?:\bports?(?:\(s\))?[\s:=]{1,3}|\bon |[\d\]\s]:|localhost:)(\d{2,5})(?![\w:]|\.\d)/i;
+
+/** More than a crash loop writes in a window: such a line is about a job or a request, not the process. */
+const MAX_STARTS = 60;
+const LONGEST_START_UP = 2 * MINUTE;
+
+export function lifecycleOf({ patterns, first }: LogDigest): Lifecycle {
+  const routine = patterns.filter(({ level, pattern }) => severityOf(level, pattern) === "routine");
+  const rare = routine.filter(({ count }) => count <= MAX_STARTS);
+  const readies = rare.filter(({ pattern }) => READY.test(pattern));
+  const beginnings = rare.filter(({ pattern }) => STARTING.test(pattern));
+  const marks = new Set([...beginnings, ...readies]);
+
+  const row = highest(marks, ({ last }) => last ?? Number.NEGATIVE_INFINITY);
+  const latest = row?.last ?? null;
+  // Programs take from a second to a minute to come up. Their first line is the fairer time to compare.
+  const opensLog = row?.count === 1 && latest !== null && first !== null && latest - first < LONGEST_START_UP;
+  const began = highest(beginnings, ({ last }) => last ?? 0)?.first ?? 0;
+  return {
+    start: row && latest !== null ? { time: opensLog ? first : latest, row } : null,
+    ready: readies.some(({ last }) => last === null || last >= began),
+    booted: marks.size > 0,
+    ports: [...marks].flatMap(({ sample }) => PORT.exec(sample.message)?.slice(1).map(Number) ?? []),
+    work: routine.filter(
+      (stats) => !marks.has(stats) && stats.count >= 3 && (stats.first === null || stats.seconds.size >= 3),
+    ),
+  };
+}
+
+/** How many entries of these patterns were written from `from` until `to`. */
+export function countBetween(rows: PatternStats[], from: number, to: number): number {
+  let total = 0;
+  for (const { seconds } of rows) {
+    for (const [second, count] of seconds) if (second * 1000 >= from && second * 1000 <= to) total += count;
+  }
+  return total;
+}

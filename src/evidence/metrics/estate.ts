@@ -1,0 +1,41 @@
+import type { Slug } from "../../domain/ids.js";
+import type { TimeWindow } from "../../domain/time.js";
+import type { ServiceEvidence } from "../collect.js";
+import { groupBy, highest, ramp } from "../statistics.js";
+import { type MetricShift, metricShifts } from "./shifts.js";
+
+/** A shift, set beside what the same metric did in other services. */
+export interface SeenShift extends MetricShift {
+  service: Slug;
+  source: string;
+  /** 1 for the largest movement of this metric in any service, less for one that is slight beside it. */
+  prominence: number;
+  /** The share of the other services with this metric in which it moved about as far. */
+  shared: number;
+}
+
+const distance = ({ level, usual }: MetricShift) => Math.abs(level - usual);
+
+/** Units are unknown, so the only yardstick for "large" is the same metric in another service. */
+export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): SeenShift[] {
+  const all = evidence.flatMap(({ service, metrics }) => metrics.map((one) => ({ ...one, service: service.name })));
+  return [...groupBy(all, ({ series }) => series.name).values()].flatMap((namesakes) => {
+    const shifts = namesakes.flatMap(({ service, source, series }) =>
+      metricShifts([series], window).map((shift) => ({ ...shift, service, source })),
+    );
+    const largest = highest(shifts, (shift) => distance(shift) * shift.strength);
+    return shifts.map((shift) => {
+      const alike = shifts.filter(
+        (other) =>
+          other.service !== shift.service &&
+          other.direction === shift.direction &&
+          distance(other) >= distance(shift) / 2,
+      );
+      return {
+        ...shift,
+        prominence: 0.25 + 0.75 * ramp(Math.log10(distance(shift) / distance(largest ?? shift)), -2, -0.5),
+        shared: alike.length / Math.max(1, namesakes.length - 1),
+      };
+    });
+  });
+}

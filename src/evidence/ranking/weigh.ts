@@ -1,0 +1,60 @@
+import type { Slug } from "../../domain/ids.js";
+import { MINUTE } from "../../domain/time.js";
+import { walk } from "../call-graph.js";
+import type { Scene } from "../scene.js";
+import { catalogStatus } from "../signals/catalog-status.js";
+import type { Clue } from "../signals/clue.js";
+import { crash } from "../signals/crash.js";
+import { failedCalls } from "../signals/failed-calls.js";
+import { missingStep } from "../signals/missing-step.js";
+import { newErrors } from "../signals/new-errors.js";
+import { otherMetrics } from "../signals/other-metrics.js";
+import { platformState } from "../signals/platform-state.js";
+import { recentChange } from "../signals/recent-change.js";
+import { resourcePressure } from "../signals/resource-pressure.js";
+import { restart } from "../signals/restart.js";
+import { serviceLevel } from "../signals/service-level.js";
+import { silence } from "../signals/silence.js";
+import { slowHop } from "../signals/slow-hop.js";
+import { ramp } from "../statistics.js";
+import { passBlame } from "./blame.js";
+
+const SIGNALS: ((scene: Scene) => Clue[])[] = [
+  newErrors,
+  failedCalls,
+  crash,
+  restart,
+  silence,
+  missingStep,
+  slowHop,
+  resourcePressure,
+  serviceLevel,
+  otherMetrics,
+  platformState,
+  catalogStatus,
+];
+
+/** What began long before the alert, or well after it, is less likely to have set it off. */
+function timeliness({ time }: Clue, at: number): number {
+  if (time === null) return 1;
+  return 1 - 0.5 * ramp(at - time, 30 * MINUTE, 90 * MINUTE) - 0.75 * ramp(time - at, 4 * MINUTE, 15 * MINUTE);
+}
+
+/** A fault reaches the alerting service from what it depends on. Catalogs have holes, so the others still count. */
+function relevance({ incident, graph }: Scene): (service: Slug) => number {
+  const dependencies = walk(incident.service, graph.callees);
+  const unlinked = dependencies.size === 0 ? 0.75 : 0.5;
+  return (service) => (service === incident.service || dependencies.has(service) ? 1 : unlinked);
+}
+
+/** Every signal's clues, each with the weight that it keeps once time and the call graph are allowed for. */
+export function weighClues(scene: Scene): Clue[] {
+  const relevanceOf = relevance(scene);
+  const inPlace = (clue: Clue) => ({ ...clue, weight: clue.weight * relevanceOf(clue.suspect) });
+  const timely = SIGNALS.flatMap((signal) => signal(scene)).map((clue) => ({
+    ...clue,
+    weight: clue.weight * timeliness(clue, scene.window.at),
+  }));
+  const blamed = passBlame(timely, scene.graph);
+  return [...blamed, ...recentChange(scene, blamed)].map(inPlace).sort((a, b) => b.weight - a.weight);
+}

@@ -1,0 +1,59 @@
+import type { Slug } from "../domain/ids.js";
+import type { Incident } from "../domain/incident.js";
+import { MINUTE, type TimeWindow } from "../domain/time.js";
+import { type Lifecycle, lifecycleOf } from "./activity/lifecycle.js";
+import { type CallGraph, callGraph } from "./call-graph.js";
+import type { ServiceEvidence, ServiceLogs } from "./collect.js";
+import { comparePatterns } from "./logs/compare.js";
+import type { PatternChange } from "./logs/digest.js";
+import { estateShifts, type SeenShift } from "./metrics/estate.js";
+import { groupBy } from "./statistics.js";
+
+export interface Gathered {
+  incident: Incident;
+  window: TimeWindow;
+  evidence: ServiceEvidence[];
+}
+
+export interface SeenLog extends ServiceLogs {
+  service: Slug;
+  changes: PatternChange[];
+  lifecycle: Lifecycle;
+  /** Whether all of it was read, so that an absence means something. */
+  whole: boolean;
+  /** The time by which a line that has not come again has stopped. */
+  now: number;
+}
+
+/** The evidence, with the work that several signals need done once. */
+export interface Scene {
+  incident: Incident;
+  window: TimeWindow;
+  services: Map<Slug, ServiceEvidence>;
+  graph: CallGraph;
+  shifts: Map<Slug, SeenShift[]>;
+  logs: Map<Slug, SeenLog>;
+}
+
+export const isIncomplete = ({ status }: { status: string }): boolean => status === "failed" || status === "truncated";
+
+export function sceneOf({ incident, window, evidence }: Gathered): Scene {
+  const latest = evidence.reduce((time, { logs }) => Math.max(time, logs?.digest.last ?? 0), 0);
+  const logs = evidence.flatMap(({ service, logs, states }): SeenLog[] => {
+    if (!logs) return [];
+    const { digest } = logs;
+    // Read after the incident is over, everything has stopped; what matters is whether it had by the alert.
+    const now = Math.min(Math.max(digest.last ?? 0, Math.min(latest, window.at)), window.at + 5 * MINUTE);
+    const changes = comparePatterns(digest, window);
+    const whole = !states.some(isIncomplete);
+    return [{ ...logs, service: service.name, changes, lifecycle: lifecycleOf(digest), whole, now }];
+  });
+  return {
+    incident,
+    window,
+    services: new Map(evidence.map((one) => [one.service.name, one])),
+    graph: callGraph(evidence.map(({ service }) => service)),
+    shifts: groupBy(estateShifts(evidence, window), ({ service }) => service),
+    logs: new Map(logs.map((log) => [log.service, log])),
+  };
+}

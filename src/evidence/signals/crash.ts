@@ -1,0 +1,45 @@
+import { MINUTE, SECOND } from "../../domain/time.js";
+import { quoteOf } from "../activity/quote.js";
+import { looksLikeOrders } from "../injection.js";
+import type { PatternStats } from "../logs/digest.js";
+import type { Scene, SeenLog } from "../scene.js";
+import { highest } from "../statistics.js";
+import { clock } from "../wording.js";
+import type { Clue } from "./clue.js";
+import { logClue } from "./log-clue.js";
+
+const LAST_WORDS =
+  /\b(?:exiting|exited with|panic|fatal error|out ?of ?memory\w*|segmentation fault|core dumped|sig(?:term|kill|segv|abrt)|shutting down|failed to start)\b/i;
+
+const isDying = ({ level, pattern, sample }: PatternStats) =>
+  level === "fatal" || (LAST_WORDS.test(pattern) && !looksLikeOrders(sample.raw));
+
+/** The line with which a log ends, if it tells of the end of the process. */
+function lastWords({ digest }: SeenLog): PatternStats | undefined {
+  const end = digest.last ?? Number.POSITIVE_INFINITY;
+  return digest.patterns.find((row) => (row.last ?? 0) >= end - SECOND && row.count <= 60 && isDying(row));
+}
+
+/** The first error of a start-up that never got as far as serving. */
+function startUpError({ lifecycle: { start, ready, work }, changes }: SeenLog): PatternStats | undefined {
+  if (!start || ready || work.some(({ last }) => (last ?? 0) > start.time + 3 * MINUTE)) return undefined;
+  const errors = changes.filter(({ severity, stats }) => severity === "error" && (stats.last ?? 0) >= start.time);
+  return highest(errors, ({ stats }) => -(stats.first ?? 0))?.stats;
+}
+
+/** A process died, or cannot start. */
+export const crash = ({ logs }: Scene): Clue[] =>
+  [...logs.values()].flatMap((log) => {
+    const failedStart = startUpError(log);
+    const row = failedStart ?? lastWords(log);
+    if (!log.whole || !row || row.last === null) return [];
+    const what = failedStart ? "failed to start" : "stopped";
+    return logClue(log, row, {
+      signal: "crash",
+      weight: 1.5,
+      contagious: true,
+      time: row.last,
+      text: `${log.service} ${what} at ${clock(row.last)}: ${quoteOf(row.sample)}`,
+      summary: `it ${what} with "${quoteOf(row.sample, 120)}"`,
+    });
+  });

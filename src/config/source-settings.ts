@@ -1,7 +1,61 @@
-import { httpUrl, optional } from "./values.js";
+import { queryTemplate } from "./query-template.js";
+import { flag, httpUrl, InvalidValue, optional, secret, text, type ValueParser } from "./values.js";
+
+const headerValue: ValueParser<string> = (value) => {
+  if (/[^!-~]/.test(text(value))) throw new InvalidValue("is sent in a header, so it must be ASCII with no spaces");
+  return value.trim();
+};
+
+/** The value of `AGENT_KUBECONFIG` that means the pod's own service account. */
+export const IN_CLUSTER = "in-cluster";
 
 /** Live sources. */
 export const sourceSettings = {
   AGENT_PROMETHEUS_URL: optional(httpUrl, "http://127.0.0.1:9090", "Read metrics from this Prometheus."),
   AGENT_LOKI_URL: optional(httpUrl, "http://127.0.0.1:3100", "Read logs from this Loki."),
+  AGENT_PROMETHEUS_TOKEN: optional(
+    secret(headerValue),
+    "your-token",
+    "Secret. A bearer token. For basic authentication, put user:password@ in the URL instead.",
+  ),
+  AGENT_PROMETHEUS_TENANT: optional(headerValue, "team-a", "Sent as X-Scope-OrgID, for Mimir and Cortex."),
+  AGENT_PROMETHEUS_QUERIES: optional(
+    text,
+    "queries.yaml",
+    "A YAML file of name: PromQL that replaces, drops or adds to the queries run for each service.",
+  ),
+  AGENT_LOKI_TOKEN: optional(
+    secret(headerValue),
+    "your-token",
+    "Secret. A bearer token. For basic authentication, put user:password@ in the URL instead.",
+  ),
+  AGENT_LOKI_TENANT: optional(headerValue, "team-a", "Sent as X-Scope-OrgID."),
+  AGENT_LOKI_SELECTOR: optional(
+    queryTemplate,
+    '{namespace="{namespace}",app="{service}"}',
+    "The LogQL for one service's lines. Unset, the labels service_name, app, container and job are tried in turn.",
+  ),
+  AGENT_KUBECONFIG: optional(
+    text,
+    IN_CLUSTER,
+    `Read Kubernetes with this kubeconfig file, or with the pod's service account if it is ${IN_CLUSTER}.`,
+  ),
+  AGENT_KUBERNETES_CONTEXT: optional(text, "production", "The kubeconfig's context, if not its current one."),
+  AGENT_KUBERNETES_URL: optional(
+    httpUrl,
+    "http://127.0.0.1:8001",
+    "Read Kubernetes at this address, such as kubectl proxy's. Unused if AGENT_KUBECONFIG is set.",
+  ),
+  AGENT_KUBERNETES_TOKEN: optional(secret(headerValue), "your-token", "Secret. A bearer token for that address."),
+  AGENT_KUBERNETES_NAMESPACE: optional(
+    text,
+    "shop",
+    "Where to look when an incident names no namespace. Unset: in all.",
+  ),
+  AGENT_KUBERNETES_CLUSTER: optional(
+    text,
+    "eu-1",
+    "This cluster's name in alerts. Kubernetes is then not read for an alert from another cluster.",
+  ),
+  AGENT_KUBERNETES_LOGS: optional(flag, "true", "Read container logs. Unset: only if AGENT_LOKI_URL is not set."),
 };

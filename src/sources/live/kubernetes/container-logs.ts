@@ -1,0 +1,95 @@
+import { z } from "zod";
+import { MINUTE, SECOND, type TimeWindow } from "../../../domain/time.js";
+import type { ReceivedLine } from "../entries.js";
+import { MEGABYTE } from "../http.js";
+import type { ReadReport } from "../read-report.js";
+import type { Client } from "./client.js";
+import type { Pod } from "./objects.js";
+import { containersOf } from "./workload.js";
+
+const MAX_LOGS = 8;
+const TAIL_LINES = 2000;
+const EXCERPT_BYTES = MEGABYTE / 2;
+
+export interface ContainerLog {
+  namespace: string;
+  name: string;
+  container: string;
+  previous: boolean;
+}
+
+interface StampedLine extends ReceivedLine {
+  /** As the kubelet wrote it, to the nanosecond. It has a fixed width, so it sorts as text. */
+  stamp: string;
+}
+
+/** The logs worth reading, those of containers that died first. */
+export function chooseLogs(pods: Pod[], window: TimeWindow, report: ReadReport): ContainerLog[] {
+  const logs = pods.flatMap((pod) => {
+    const { namespace, name, creationTimestamp } = pod.metadata;
+    if ((creationTimestamp ?? 0) > window.to) return [];
+    const unready = pod.status.conditions.some(({ type, status }) => type === "Ready" && status !== "True");
+    return containersOf(pod).flatMap(({ name: container, state, lastState }) =>
+      // A waiting container has no log of its own: asked for one, the kubelet gives the previous one again.
+      [lastState, state].flatMap((life) => {
+        const end = life.terminated;
+        if (!life.running && (!end || (end.finishedAt ?? Infinity) < window.from)) return [];
+        const urgency = (end && end.exitCode !== 0 ? 4 : 0) + (unready ? 2 : 0) + (name.includes(container) ? 1 : 0);
+        return [{ log: { namespace, name, container, previous: life === lastState }, urgency }];
+      }),
+    );
+  });
+  if (logs.length > MAX_LOGS) report.cut(`${MAX_LOGS} of ${logs.length} container logs read`);
+  return logs
+    .sort((a, b) => b.urgency - a.urgency)
+    .slice(0, MAX_LOGS)
+    .map(({ log }) => log);
+}
+
+function stampedLines(body: string): StampedLine[] {
+  return body.split("\n").flatMap((line) => {
+    const stamp = /^\d{4}-\S{15,35}(?= )/.exec(line)?.[0] ?? "";
+    const time = Date.parse(stamp);
+    return Number.isNaN(time) ? [] : [{ stamp, time, text: line.slice(stamp.length + 1) }];
+  });
+}
+
+/**
+ * One container's lines within the window, oldest first. The API takes no end time, and its byte limit cuts the end,
+ * where a crash is. So the tail is read first; if that is not all, then also the window's start and the alert's time.
+ */
+export async function readContainerLog(
+  client: Client,
+  log: ContainerLog,
+  window: TimeWindow,
+  report: ReadReport,
+  signal: AbortSignal,
+): Promise<StampedLine[]> {
+  async function fetchSince(time: number, limit: { tailLines: number } | { limitBytes: number }) {
+    const sinceSeconds = Math.ceil((Date.now() - time) / SECOND) + 1;
+    const options = { ...log, ...limit, sinceSeconds, timestamps: true };
+    return z.string().parse(await client(({ core }) => core.readNamespacedPodLog(options), signal));
+  }
+  const inWindow = (lines: StampedLine[]) => lines.filter(({ time }) => time >= window.from && time <= window.to);
+
+  const body = await fetchSince(window.from, { tailLines: TAIL_LINES });
+  const tail = stampedLines(body);
+  // The kubelet answers 200 and a sentence for a log that was cleaned up.
+  if (body.trim() && tail.length === 0) report.cut(`the log of ${log.name} is gone`);
+  const [tailStart] = tail;
+  if (!tailStart || tail.length < TAIL_LINES) return inWindow(tail);
+
+  let earlier: StampedLine[] = [];
+  for (const start of [window.from, window.at - MINUTE]) {
+    if (start > tailStart.time) break;
+    const excerpt = await report.attempt(() => fetchSince(start, { limitBytes: EXCERPT_BYTES }));
+    if (excerpt === undefined) break;
+    // The byte limit may fall within a line.
+    const lines = stampedLines(excerpt.slice(0, excerpt.lastIndexOf("\n") + 1));
+    const readUpTo = earlier.at(-1)?.stamp ?? "";
+    earlier = earlier.concat(lines.filter(({ stamp }) => stamp > readUpTo && stamp < tailStart.stamp));
+    if (lines.some(({ stamp, time }) => stamp >= tailStart.stamp || time > window.to)) break;
+    report.cut("a busy log: read at the window's start, at the alert and at its end");
+  }
+  return inWindow(earlier.concat(tail));
+}

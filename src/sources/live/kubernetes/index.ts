@@ -1,0 +1,107 @@
+import type { Config } from "../../../config/config.js";
+import type { Change } from "../../../domain/service.js";
+import { plural, quoted } from "../../../domain/text.js";
+import { SECOND } from "../../../domain/time.js";
+import type { LogSource, ReadRequest, Source, WorkloadEvent } from "../../ports.js";
+import { giveEntries } from "../entries.js";
+import type { LiveSources } from "../index.js";
+import { type ProbeResult, probe } from "../probe.js";
+import { readReport } from "../read-report.js";
+import { targetOf } from "../target.js";
+import { kubernetesClient } from "./client.js";
+import { chooseLogs, readContainerLog } from "./container-logs.js";
+import { workloadEvents } from "./events.js";
+import { clusterLists, type List } from "./lists.js";
+import { rollouts } from "./rollouts.js";
+import { findWorkload } from "./workload.js";
+
+const MAX_EVENTS = 100;
+
+const SETTINGS = {
+  address: "AGENT_KUBERNETES_URL (or the kubeconfig's server)",
+  access:
+    "Check AGENT_KUBECONFIG or AGENT_KUBERNETES_TOKEN, and grant its user the role in deploy/kubernetes/rbac.yaml. With a role for one namespace, set AGENT_KUBERNETES_NAMESPACE.",
+};
+
+export function kubernetesSources(config: Config): Partial<LiveSources> {
+  const client = kubernetesClient(config);
+  const lists = clusterLists(client, Math.ceil(config.AGENT_TOOL_TIMEOUT_S * SECOND));
+  const { AGENT_KUBERNETES_CLUSTER: cluster, AGENT_KUBERNETES_NAMESPACE: defaultNamespace = null } = config;
+  // Loki holds the same lines, which would be counted twice.
+  const readsLogs = config.AGENT_KUBERNETES_LOGS ?? !config.AGENT_LOKI_URL;
+
+  /** What every kind of read begins with; null if this cluster cannot hold the service. */
+  async function begin(kind: string, request: ReadRequest) {
+    const target = targetOf(request);
+    if (!target.named || (cluster && target.cluster && target.cluster !== cluster)) return null;
+    const report = readReport(kind, request);
+    const namespace = target.namespace ?? defaultNamespace;
+    async function list<Item>(of: List<Item>): Promise<Item[]> {
+      const listing = await report.attempt(() => of(namespace, request.signal));
+      if (listing?.cut) report.cut(listing.cut);
+      return listing?.items ?? [];
+    }
+    const workload = findWorkload(await list(lists.pods), target, request.service.name);
+    const missing = `no pod of ${quoted(target.service)}${namespace ? ` in ${quoted(namespace)}` : ""}`;
+    const state = (count: number) => report.state(count, workload.pods.length === 0 ? missing : undefined);
+    return { window: target.window, workload, report, list, state };
+  }
+
+  const events: Source<WorkloadEvent> = {
+    async read(request) {
+      const read = await begin("kubernetes", request);
+      if (!read) return null;
+      const all = workloadEvents(read.workload, await read.list(lists.warnings), read.window);
+      if (all.length > MAX_EVENTS) read.report.cut(`${MAX_EVENTS} of ${all.length} events kept`);
+      // Healthy pods are an answer too.
+      return { items: all.slice(0, MAX_EVENTS), state: read.state(all.length + read.workload.pods.length) };
+    },
+  };
+
+  const changes: Source<Change> = {
+    async read(request) {
+      const read = await begin("kubernetes-rollouts", request);
+      if (!read) return null;
+      const revisions = await Promise.all([read.list(lists.replicaSets), read.list(lists.controllerRevisions)]);
+      const items = rollouts(request.service.name, read.workload, revisions.flat(), read.window);
+      return { items, state: read.state(items.length) };
+    },
+  };
+
+  const logs: LogSource = {
+    kind: "kubernetes-logs",
+    async read(request, onEntry) {
+      const read = await begin(logs.kind, request);
+      if (!read) return null;
+      const { workload, window, report } = read;
+      let count = 0;
+      for (const log of chooseLogs(workload.pods, window, report)) {
+        const lines = await report.attempt(() => readContainerLog(client, log, window, report, request.signal));
+        count += lines?.length ?? 0;
+        await giveEntries(lines ?? [], config.AGENT_LOG_TIMEZONE, onEntry);
+      }
+      return read.state(count);
+    },
+  };
+
+  async function check(signal: AbortSignal): Promise<ProbeResult> {
+    const { items: pods } = await lists.pods(defaultNamespace, signal);
+    for (const list of [lists.warnings, lists.replicaSets, lists.controllerRevisions])
+      await list(defaultNamespace, signal);
+    const running = pods.flatMap(({ metadata: { namespace, name }, status }) =>
+      status.containerStatuses
+        .filter(({ state }) => state.running)
+        .map(({ name: container }) => ({ namespace, name, container })),
+    );
+    const [log] = readsLogs ? running : [];
+    if (log) await client(({ core }) => core.readNamespacedPodLog({ ...log, tailLines: 1 }), signal);
+    return { ok: true, detail: `it shows ${plural(pods.length, "pod")}, events${log ? ", logs" : ""} and rollouts` };
+  }
+
+  return {
+    events: [events],
+    changes: [changes],
+    logs: readsLogs ? [logs] : [],
+    probes: [probe("kubernetes", SETTINGS, check)],
+  };
+}

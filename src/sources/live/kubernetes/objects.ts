@@ -1,0 +1,99 @@
+import { z } from "zod";
+
+/** The fields that are read of each object. Parsing drops the rest, a container's environment included. */
+
+// The client makes a Date of a time in seconds, but leaves one in microseconds as text.
+const Time = z
+  .union([z.date(), z.iso.datetime({ offset: true })])
+  .transform((time) => new Date(time).getTime())
+  .nullish();
+
+const Metadata = z.object({
+  name: z.string(),
+  namespace: z.string(),
+  creationTimestamp: Time,
+  labels: z.record(z.string(), z.string()).default({}),
+  ownerReferences: z.array(z.object({ kind: z.string(), name: z.string() })).default([]),
+});
+
+const Explained = z.object({ reason: z.string().optional(), message: z.string().optional() });
+
+const Termination = Explained.extend({ exitCode: z.number(), finishedAt: Time });
+export type Termination = z.infer<typeof Termination>;
+
+const ContainerState = z
+  .object({ waiting: Explained.optional(), running: z.object({}).optional(), terminated: Termination.optional() })
+  .default({});
+
+const Container = z.object({
+  name: z.string(),
+  restartCount: z.number().default(0),
+  state: ContainerState,
+  lastState: ContainerState,
+});
+export type Container = z.infer<typeof Container>;
+
+export const Pod = z.object({
+  metadata: Metadata.extend({ deletionTimestamp: Time }),
+  status: Explained.extend({
+    phase: z.string().optional(),
+    conditions: z
+      .array(Explained.extend({ type: z.string(), status: z.string(), lastTransitionTime: Time }))
+      .default([]),
+    initContainerStatuses: z.array(Container).default([]),
+    containerStatuses: z.array(Container).default([]),
+  }).prefault({}),
+});
+export type Pod = z.infer<typeof Pod>;
+
+export const WarningEvent = Explained.extend({
+  metadata: Metadata,
+  involvedObject: z.object({ kind: z.string().default(""), name: z.string().default("") }),
+  // An event has either the first three fields or the last two, by the API that wrote it.
+  count: z.number().optional(),
+  firstTimestamp: Time,
+  lastTimestamp: Time,
+  eventTime: Time,
+  series: z.object({ count: z.number().optional(), lastObservedTime: Time }).nullish(),
+});
+export type WarningEvent = z.infer<typeof WarningEvent>;
+
+const Templated = z.object({
+  template: z.object({
+    metadata: z.object({ annotations: z.record(z.string(), z.string()).optional() }).optional(),
+    spec: z.object({ containers: z.array(z.object({ image: z.string().default("") })) }),
+  }),
+});
+
+/** One version of a workload's pods. */
+export interface Revision {
+  metadata: z.infer<typeof Metadata>;
+  number: number;
+  images: string[];
+  /** Set by `kubectl rollout restart`. */
+  restartedAt: string | undefined;
+}
+
+const revision = (metadata: Revision["metadata"], number: number, spec?: z.infer<typeof Templated>): Revision => ({
+  metadata,
+  number,
+  images: spec?.template.spec.containers.map((container) => container.image) ?? [],
+  restartedAt: spec?.template.metadata?.annotations?.["kubectl.kubernetes.io/restartedAt"],
+});
+
+const OptionalSpec = Templated.optional().catch(undefined);
+
+/** A Deployment's revision. */
+export const ReplicaSet = z
+  .object({
+    metadata: Metadata.extend({ annotations: z.record(z.string(), z.string()).default({}) }),
+    spec: OptionalSpec,
+  })
+  .transform(({ metadata: { annotations, ...metadata }, spec }) =>
+    revision(metadata, Number(annotations["deployment.kubernetes.io/revision"]) || 0, spec),
+  );
+
+/** A StatefulSet's or a DaemonSet's revision. Other controllers keep data of any shape in one. */
+export const ControllerRevision = z
+  .object({ metadata: Metadata, revision: z.number(), data: z.object({ spec: OptionalSpec }).catch({}) })
+  .transform(({ metadata, revision: number, data }) => revision(metadata, number, data.spec));

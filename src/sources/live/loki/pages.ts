@@ -1,0 +1,122 @@
+import { z } from "zod";
+import { plural } from "../../../domain/text.js";
+import type { TimeWindow } from "../../../domain/time.js";
+import type { Endpoint } from "../endpoint.js";
+import type { ReadReport } from "../read-report.js";
+
+const PAGE_LINES = 500;
+const SLICES = 16;
+/** Long lines use up a budget of lines sooner. */
+const CHARACTERS_A_LINE = 500;
+
+export interface LokiLine {
+  /** Epoch nanoseconds, which a number cannot hold. */
+  time: bigint;
+  text: string;
+  labels: Record<string, string>;
+}
+
+/** What is still unread of a part of the window. Loki includes `start` and excludes `end`. */
+interface Slice {
+  start: bigint;
+  end: bigint;
+  direction: "forward" | "backward";
+}
+
+const Streams = z.object({
+  data: z.object({
+    resultType: z.literal("streams"),
+    result: z.array(
+      z.object({
+        stream: z.record(z.string(), z.string()),
+        values: z.array(z.tuple([z.string().regex(/^\d{1,19}$/), z.string()], z.unknown())),
+      }),
+    ),
+  }),
+});
+
+export const NANOS_A_MILLISECOND = 1_000_000n;
+const nanos = (epochMs: number) => BigInt(epochMs) * NANOS_A_MILLISECOND;
+
+export const oldestFirst = (a: LokiLine, b: LokiLine): number => Number(a.time - b.time);
+
+/** The first page of a slice, oldest line first whatever the direction. */
+export type FetchPage = (slice: Slice) => Promise<LokiLine[]>;
+
+export const pagesOf =
+  (api: Endpoint, query: string, signal: AbortSignal): FetchPage =>
+  async ({ start, end, direction }) => {
+    const parameters = { query, start: `${start}`, end: `${end}`, direction, limit: `${PAGE_LINES}` };
+    const { data } = await api("/loki/api/v1/query_range", parameters, Streams, signal);
+    return data.result
+      .flatMap(({ stream, values }) =>
+        (direction === "forward" ? values : values.toReversed()).map(([time, text]) => ({
+          time: BigInt(time),
+          text,
+          labels: stream,
+        })),
+      )
+      .sort(oldestFirst);
+  };
+
+export const wholeWindow = ({ from, to }: Omit<TimeWindow, "at">): Slice => ({
+  start: nanos(from),
+  end: nanos(to + 1),
+  direction: "forward",
+});
+
+/** Each is read from its side nearest the alert. The two that meet there come first, then the oldest, as a baseline. */
+function slicesOf({ from, at, to }: TimeWindow): Slice[] {
+  const divide = (start: number, end: number, count: number, direction: Slice["direction"]) => {
+    const edge = (index: number) => nanos(start + Math.floor(((end - start) * index) / count));
+    return Array.from({ length: count }, (_, index) => ({ start: edge(index), end: edge(index + 1), direction }));
+  };
+  const share = Math.round((SLICES * (at - from)) / (to + 1 - from));
+  const countBefore = Math.min(Math.max(share, 1), SLICES - 1);
+  const before = divide(from, at, countBefore, "backward");
+  const after = divide(at, to + 1, SLICES - countBefore, "forward");
+  return [...before.splice(-1), ...after.splice(0, 1), ...before, ...after].filter(({ start, end }) => start < end);
+}
+
+/**
+ * A full page may end among lines that share one time, so those are left for the next page, which begins at that time.
+ * If the whole page shares one time, Loki has no way to give the rest.
+ */
+function turnPage(slice: Slice, page: LokiLine[], report: ReadReport): { lines: LokiLine[]; rest: Slice } {
+  const forward = slice.direction === "forward";
+  const edge = page.at(forward ? -1 : 0)?.time ?? 0n;
+  const settled = page.filter((line) => line.time !== edge);
+  const stuck = settled.length === 0;
+  if (stuck) report.cut(`${plural(PAGE_LINES, "line")} or more share one time`);
+  const skip = stuck ? 1n : 0n;
+  const rest = forward ? { ...slice, start: edge + skip } : { ...slice, end: edge + 1n - skip };
+  return { lines: stuck ? page : settled, rest };
+}
+
+/**
+ * The window's lines, or about `maxLines` of them. Loki gives only one end of a busy window and does not say so. Here its
+ * slices take turns, a page each, so that a cut thins the whole window and keeps both the onset and the time before it.
+ */
+export async function readWindow(fetchPage: FetchPage, window: TimeWindow, maxLines: number, report: ReadReport) {
+  const first = await fetchPage(wholeWindow(window));
+  if (first.length < PAGE_LINES) return first;
+
+  const lines: LokiLine[] = [];
+  const waiting = slicesOf(window);
+  let characters = 0;
+  for (const slice of waiting) {
+    if (lines.length >= maxLines || characters >= maxLines * CHARACTERS_A_LINE) {
+      report.cut(`a busy log: ${plural(lines.length, "line")} read, spread over the window`);
+      break;
+    }
+    const page = await report.attempt(() => fetchPage(slice));
+    if (!page) return lines.length > 0 ? lines : first;
+    const turned = page.length < PAGE_LINES ? { lines: page, rest: null } : turnPage(slice, page, report);
+    for (const line of turned.lines) {
+      lines.push(line);
+      characters += line.text.length;
+    }
+    if (turned.rest && turned.rest.start < turned.rest.end) waiting.push(turned.rest);
+  }
+  return lines;
+}

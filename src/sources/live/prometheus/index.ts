@@ -1,0 +1,101 @@
+import { z } from "zod";
+import type { Config } from "../../../config/config.js";
+import { fillTemplate } from "../../../config/query-template.js";
+import type { Origin } from "../../../domain/incident.js";
+import { clip, oneLine, plural, quoted } from "../../../domain/text.js";
+import type { MetricSeries, ReadRequest, Source } from "../../ports.js";
+import { type Endpoint, endpoint } from "../endpoint.js";
+import type { LiveSources } from "../index.js";
+import { probe } from "../probe.js";
+import { readReport } from "../read-report.js";
+import { SourceError } from "../source-error.js";
+import { targetOf } from "../target.js";
+import { measuredPart, narrowedTo } from "./alert-expression.js";
+import { loadQueries, type Queries } from "./queries.js";
+import { queryRange, type RangeSeries } from "./range.js";
+
+const MAX_SERIES_A_QUERY = 20;
+const MAX_EXPRESSION_LENGTH = 10_000;
+
+/** Several series of one query are told apart by the labels in which they differ. */
+function named(name: string, series: RangeSeries[]): MetricSeries[] {
+  return series.map(({ labels, times, values }) => {
+    const differing = Object.entries(labels)
+      .filter(([label, value]) => series.some((other) => other.labels[label] !== value))
+      .map(([label, value]) => `${label}=${quoted(value)}`);
+    return { name: oneLine(differing.length > 0 ? `${name}{${clip(differing.join(","), 200)}}` : name), times, values };
+  });
+}
+
+async function read(api: Endpoint, queries: Queries, request: ReadRequest) {
+  const target = targetOf(request);
+  const report = readReport("prometheus", request);
+
+  async function run(name: string, query: string): Promise<MetricSeries[]> {
+    const { series, warnings } = await queryRange(api, query, target.window, request.signal);
+    // Prometheus and Thanos warn when a store did not answer. The remarks on style begin with "PromQL".
+    for (const warning of warnings) if (!warning.startsWith("PromQL")) report.cut(clip(oneLine(warning), 200));
+    if (series.length > MAX_SERIES_A_QUERY)
+      report.cut(`${name}: ${MAX_SERIES_A_QUERY} of ${series.length} series kept`);
+    return named(name, series.slice(0, MAX_SERIES_A_QUERY));
+  }
+
+  async function runAlert(expression: string, { alert_name, labels }: Origin): Promise<MetricSeries[]> {
+    if (expression.length > MAX_EXPRESSION_LENGTH) {
+      throw new SourceError("refused", `over ${plural(MAX_EXPRESSION_LENGTH, "character")}`);
+    }
+    // The ranking reads a series' name for what it measures, which an alert's name says better than its PromQL.
+    const prefix = alert_name ? `${alert_name}: ` : "";
+    const runPart = (part: string) => run(clip(oneLine(prefix + part), 100), narrowedTo(labels, part));
+    const measured = measuredPart(expression);
+    return runPart(measured).catch((error) => {
+      // Such as `time() > expiry`, whose left side is no series.
+      if (measured !== expression && error instanceof SourceError && error.trouble === "refused")
+        return runPart(expression);
+      throw error;
+    });
+  }
+
+  const { own } = target;
+  const expression = own?.expression;
+  if (!target.named && !expression) return null;
+  const results = await Promise.all([
+    expression ? report.attempt(() => runAlert(expression, own), "the alert's expression") : [],
+    ...Array.from(target.named ? queries : [], ([name, template]) =>
+      report.attempt(() => run(name, fillTemplate(template, target)), name),
+    ),
+  ]);
+  const items = results.flatMap((series) => series ?? []);
+  return { items, state: report.state(items.length, `no query has data for ${quoted(target.service)}`) };
+}
+
+const Vector = z.object({
+  data: z.object({ result: z.array(z.object({ value: z.tuple([z.number(), z.string()]) })) }),
+});
+
+async function check(api: Endpoint, queries: Queries, signal: AbortSignal) {
+  const instant = async (query: string) => (await api("/api/v1/query", { query }, Vector, signal)).data.result;
+  const targets = Number((await instant("count(up)"))[0]?.value[1] ?? 0);
+  for (const [name, template] of queries) {
+    try {
+      await instant(fillTemplate(template, { service: "example", namespace: null, cluster: null }));
+    } catch (error) {
+      if (!(error instanceof SourceError) || error.trouble !== "refused") throw error;
+      return { ok: false, detail: `${name}: ${error.message}`, cure: "Mend that query in AGENT_PROMETHEUS_QUERIES." };
+    }
+  }
+  return { ok: true, detail: `it has ${plural(targets, "target")}, and accepts every query` };
+}
+
+export async function prometheusSources(url: string, config: Config): Promise<Partial<LiveSources>> {
+  const { AGENT_PROMETHEUS_TOKEN: token, AGENT_PROMETHEUS_TENANT: tenant } = config;
+  const api = endpoint({ product: "Prometheus", url, token, tenant, posts: true });
+  const queries = await loadQueries(config.AGENT_PROMETHEUS_QUERIES);
+  const source: Source<MetricSeries> = { read: (request) => read(api, queries, request) };
+  const settings = {
+    address: "AGENT_PROMETHEUS_URL",
+    access:
+      "Set AGENT_PROMETHEUS_TOKEN, or user:password@ in the URL; with several tenants, AGENT_PROMETHEUS_TENANT too.",
+  };
+  return { metrics: [source], probes: [probe("prometheus", settings, (signal) => check(api, queries, signal))] };
+}

@@ -1,0 +1,54 @@
+import { toTimestamp } from "../../../src/domain/time.js";
+import { replyJson, standIn } from "../../support/loopback.js";
+
+const LIST = /^\/(?:api|apis\/apps)\/v1(?:\/namespaces\/([^/]+))?\/(pods|events|replicasets|controllerrevisions)$/;
+const LOG = /^\/api\/v1\/namespaces\/[^/]+\/pods\/([^/]+)\/log$/;
+
+const refuse = (response, code, message) =>
+  replyJson(response, { kind: "Status", status: "Failure", message, code }, code);
+
+function logText(lines, { sinceSeconds = Infinity, tailLines, limitBytes, timestamps }) {
+  const stamp = (time) => (timestamps ? `${new Date(time).toISOString().replace("Z", "000000Z")} ` : "");
+  const text = (tailLines ? lines.slice(-tailLines) : lines)
+    .filter(([time]) => time >= Date.now() - sinceSeconds * 1000)
+    .map(([time, line]) => `${stamp(time)}${line}\n`)
+    .join("");
+  return limitBytes ? text.slice(0, limitBytes) : text;
+}
+
+/**
+ * The list and log routes of the Kubernetes API, as its reference describes them. `cluster` has a list for each resource,
+ * `forbidden` resources, and `logs`: for each `POD/CONTAINER` or `POD/CONTAINER/previous`, its `[time, line]` pairs.
+ */
+export async function startKubernetes({ logs = {}, forbidden = [], ...cluster }) {
+  const requests = [];
+  const url = await standIn((request, response) => {
+    requests.push(request);
+    const query = Object.fromEntries(request.url.searchParams);
+    const [, pod] = LOG.exec(request.url.pathname) ?? [];
+    const [, namespace, resource = pod && "pods/log"] = LIST.exec(request.url.pathname) ?? [];
+    if (request.method !== "GET" || !resource) return refuse(response, 404, "not found");
+    if (forbidden.includes(resource)) return refuse(response, 403, `${resource} is forbidden`);
+    if (pod) {
+      const lines = logs[`${pod}/${query.container}${query.previous === "true" ? "/previous" : ""}`];
+      if (!lines) return refuse(response, 400, `container "${query.container}" in pod "${pod}" has no such log`);
+      const text = typeof lines === "string" ? lines : logText(lines, query);
+      return response.writeHead(200, { "content-type": "text/plain" }).end(text);
+    }
+    const all = (cluster[resource] ?? [])
+      .filter(({ metadata }) => !namespace || metadata.namespace === namespace)
+      .filter(({ type }) => !query.fieldSelector || query.fieldSelector === `type=${type}`);
+    const start = Number(query.continue ?? 0);
+    const end = start + Number(query.limit ?? all.length);
+    replyJson(response, { metadata: end < all.length ? { continue: `${end}` } : {}, items: all.slice(start, end) });
+  });
+  return { url, requests };
+}
+
+export const metadata = (name, created, owner, more = {}) => ({
+  name,
+  namespace: "shop",
+  creationTimestamp: toTimestamp(created),
+  ...(owner && { ownerReferences: [{ apiVersion: "apps/v1", kind: owner[0], name: owner[1], uid: "u" }] }),
+  ...more,
+});

@@ -1,0 +1,283 @@
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { DAY, MINUTE, SECOND, toTimestamp } from "../../../src/domain/time.js";
+import { scratchFolder } from "../../support/scratch.js";
+import { metadata, startKubernetes } from "./kubernetes-stand-in.js";
+import { AT, check, originOf, readLogs, requestFor, sourcesFor, WINDOW } from "./requests.js";
+
+const LONG_AGO = AT - DAY;
+const RUNNING = { name: "app", restartCount: 0, state: { running: {} } };
+const ended = (reason, exitCode, time) => ({ terminated: { reason, exitCode, finishedAt: toTimestamp(time) } });
+const unmet = (type, time, more) => [{ type, status: "False", lastTransitionTime: toTimestamp(time), ...more }];
+const CRASHING = {
+  name: "app",
+  restartCount: 7,
+  state: { waiting: { reason: "CrashLoopBackOff", message: "back-off 5m0s" } },
+  lastState: ended("OOMKilled", 137, AT - MINUTE),
+};
+
+const pod = (name, container = RUNNING, status = {}, more = {}) => ({
+  metadata: metadata(name, LONG_AGO, ["ReplicaSet", name.replace(/-\w+$/, "")], more),
+  status: { phase: "Running", containerStatuses: [container], ...status },
+});
+
+const warning = (kind, name, reason, more = {}) => ({
+  metadata: metadata(`${name}.1`, AT),
+  type: "Warning",
+  involvedObject: { kind, name },
+  reason,
+  message: "it went wrong",
+  firstTimestamp: toTimestamp(AT),
+  lastTimestamp: toTimestamp(AT),
+  eventTime: null,
+  ...more,
+});
+
+async function clusterWith(objects, env = {}) {
+  const { url, requests } = await startKubernetes(objects);
+  const sources = await sourcesFor({ AGENT_KUBERNETES_URL: url, ...env });
+  return {
+    url,
+    sources,
+    requests,
+    events: (name, more) => sources.events[0].read(requestFor(name, more)),
+    changes: (name, more) => sources.changes[0].read(requestFor(name, more)),
+    logs: (name, more) => readLogs(sources.logs[0], requestFor(name, more)),
+  };
+}
+
+test("tells why a container died and that it cannot start, then the workload's warnings", async () => {
+  const { events, sources } = await clusterWith({
+    pods: [
+      pod("api-7d9f8b6c5d-x2x4q", CRASHING, { conditions: unmet("Ready", AT - 5 * MINUTE) }),
+      pod("api-gateway-7d9f8b6c5d-bbbbb", CRASHING),
+      pod("api-7d9f8b6c5d-ccccc", CRASHING, {}, { namespace: "staging" }),
+    ],
+    events: [
+      warning("Pod", "api-66c9f8b6c5-zzzzz", "Unhealthy", { count: 12 }),
+      warning("ReplicaSet", "api-7d9f8b6c5d", "FailedCreate", {
+        firstTimestamp: null,
+        lastTimestamp: null,
+        eventTime: new Date(AT + SECOND).toISOString().replace("Z", "000Z"),
+      }),
+      warning("Pod", "api-gateway-7d9f8b6c5d-bbbbb", "BackOff"),
+      warning("Deployment", "api", "Old", {
+        firstTimestamp: toTimestamp(LONG_AGO),
+        lastTimestamp: toTimestamp(LONG_AGO),
+      }),
+      warning("Deployment", "api", "Scaled", { type: "Normal" }),
+    ],
+  });
+  const { state, items } = await events("api");
+  const subject = "container app of pod shop/api-7d9f8b6c5d-x2x4q";
+  expect(state).toEqual({ name: "kubernetes/api", status: "ok" });
+  expect(items.map(Object.values)).toEqual([
+    [
+      AT - 5 * MINUTE,
+      "CrashLoopBackOff",
+      "down",
+      `${subject} is in CrashLoopBackOff after OOMKilled (exit code 137), 7 restarts: back-off 5m0s`,
+    ],
+    [AT - MINUTE, "OOMKilled", "down", `${subject} ended with OOMKilled (exit code 137), 7 restarts`],
+    [AT, "Unhealthy", "warning", "Unhealthy on pod shop/api-66c9f8b6c5-zzzzz, 12 times: it went wrong"],
+    [AT + SECOND, "FailedCreate", "warning", "FailedCreate on replicaset shop/api-7d9f8b6c5d: it went wrong"],
+  ]);
+  expect((await events("billing")).state).toMatchObject({ status: "empty", detail: 'no pod of "billing" in "shop"' });
+  expect(await check(sources)).toMatchObject({ ok: true });
+});
+
+test.each([
+  ["an old restart", [{ ...RUNNING, lastState: ended("Error", 1, LONG_AGO) }], []],
+  [
+    "a finished init container",
+    [RUNNING, { initContainerStatuses: [{ name: "init", state: ended("Completed", 0, AT) }] }],
+    [],
+  ],
+  [
+    "a pod being replaced",
+    [{ name: "app", state: ended("Error", 143, AT) }, {}, { deletionTimestamp: toTimestamp(AT) }],
+    [],
+  ],
+  ["an old eviction", [RUNNING, { phase: "Failed", reason: "Evicted", conditions: unmet("Ready", LONG_AGO) }], []],
+  ["an eviction", [RUNNING, { phase: "Failed", reason: "Evicted", conditions: unmet("Ready", AT) }], ["Evicted"]],
+  [
+    "a failing init container",
+    [RUNNING, { initContainerStatuses: [{ name: "init", state: ended("Error", 1, AT) }] }],
+    ["Error"],
+  ],
+  ["a missing image", [{ name: "app", state: { waiting: { reason: "ImagePullBackOff" } } }], ["ImagePullBackOff"]],
+  [
+    "a full cluster",
+    [RUNNING, { conditions: unmet("PodScheduled", AT, { reason: "Unschedulable" }) }],
+    ["Unschedulable"],
+  ],
+  ["a failing readiness probe", [RUNNING, { conditions: unmet("Ready", AT) }], ["NotReady"]],
+])("%s is reported as what it is", async (_, shape, reasons) => {
+  const { events } = await clusterWith({ pods: [pod("api-7d9f8b6c5d-x2x4q", ...shape)] });
+  expect((await events("api")).items.map(({ reason }) => reason)).toEqual(reasons);
+});
+
+test("finds a service by label, or by a container's name within the alert's own workload", async () => {
+  const { events } = await clusterWith({
+    pods: [pod("prod-cart-7d9f8-bbbbb", CRASHING, {}, { labels: { app: "cart" } }), pod("mail-7d9f8-ccccc", CRASHING)],
+  });
+  const podsIn = ({ items }) => [...new Set(items.map(({ text }) => /shop\/(\S+)/.exec(text)[1]))];
+  expect(podsIn(await events("cart"))).toEqual(["prod-cart-7d9f8-bbbbb"]);
+  const origin = originOf("app", { labels: { pod: "mail-7d9f8-ccccc" } });
+  expect(podsIn(await events("app", { origin }))).toEqual(["mail-7d9f8-ccccc"]);
+});
+
+test("gives rollouts, restarts and rollbacks as changes", async () => {
+  const spec = (image, annotations) => ({
+    template: { metadata: { annotations }, spec: { containers: [{ name: "app", image }] } },
+  });
+  const replicaSet = (name, revision, created, ...template) => ({
+    metadata: metadata(name, created, ["Deployment", name.split("-")[0]], {
+      annotations: { "deployment.kubernetes.io/revision": `${revision}` },
+    }),
+    spec: spec(...template),
+  });
+  const { changes } = await clusterWith({
+    pods: [pod("api-bbbbb-x2x4q", RUNNING, {}, { creationTimestamp: toTimestamp(AT + MINUTE) })],
+    replicasets: [
+      replicaSet("api-bbbbb", 11, LONG_AGO, "api:1"),
+      replicaSet("api-ccccc", 8, LONG_AGO + MINUTE, "api:2"),
+      replicaSet("api-ddddd", 9, AT - 9 * MINUTE, "api:3"),
+      replicaSet("api-fffff", 10, AT - MINUTE, "api:3", { "kubectl.kubernetes.io/restartedAt": "now" }),
+      replicaSet("mail-ggggg", 1, AT, "mail:1"),
+    ],
+    controllerrevisions: [
+      { metadata: metadata("db-1", AT, ["StatefulSet", "db"]), revision: 1, data: { spec: spec("postgres:17") } },
+      { metadata: metadata("vm-1", AT, ["VirtualMachine", "vm"]), revision: 1, data: { spec: { disks: [] } } },
+    ],
+  });
+  const { state, items } = await changes("api");
+  expect(state).toEqual({ name: "kubernetes-rollouts/api", status: "ok" });
+  expect(items.map(({ at, kind, summary }) => [Date.parse(at), kind, summary])).toEqual([
+    [AT + MINUTE, "rollback", "Deployment shop/api rolled back, as revision 11: image api:1, was api:3"],
+    [AT - MINUTE, "deploy", "Deployment shop/api rolled out revision 10: restarted"],
+    [AT - 9 * MINUTE, "deploy", "Deployment shop/api rolled out revision 9: image api:3, was api:2"],
+  ]);
+  expect((await changes("db")).items).toMatchObject([
+    { summary: "StatefulSet shop/db rolled out revision 1: image postgres:17" },
+  ]);
+});
+
+test("reads current and previous logs, the crash first and once", async () => {
+  const { logs } = await clusterWith({
+    pods: [pod("api-7d9f8-bbbbb"), pod("api-7d9f8-ccccc", CRASHING)],
+    logs: {
+      "api-7d9f8-bbbbb/app": [
+        [LONG_AGO, "INFO old"],
+        [AT, "INFO served"],
+      ],
+      "api-7d9f8-ccccc/app/previous": [
+        [AT - MINUTE, "FATAL out of memory"],
+        [AT - MINUTE, "\tat Heap.grow(Heap.java:1)"],
+      ],
+    },
+  });
+  const { state, entries } = await logs("api");
+  expect(state).toEqual({ name: "kubernetes-logs/api", status: "ok" });
+  expect(entries).toMatchObject([
+    { time: AT - MINUTE, level: "fatal", raw: "FATAL out of memory\n\tat Heap.grow(Heap.java:1)" },
+    { time: AT, raw: "INFO served" },
+  ]);
+});
+
+test.each([
+  [3000, "ok"],
+  [39_000, "truncated"],
+])("a log of %i lines is read at its start, at the alert and at its end, as %s", async (count, status) => {
+  const lines = Array.from({ length: count }, (_, i) => [
+    WINDOW.from + (i * 130 * MINUTE) / count,
+    `INFO ${"x".repeat(99)} ${i}.`,
+  ]);
+  const { logs } = await clusterWith({ pods: [pod("api-7d9f8-bbbbb")], logs: { "api-7d9f8-bbbbb/app": lines } });
+  const { state, entries } = await logs("api");
+  const read = new Set(entries.map(({ raw }) => raw));
+  expect(state.status).toBe(status);
+  expect(read.size).toBe(entries.length);
+  expect(read.size === count).toBe(status === "ok");
+  expect([...read].every((raw) => raw.endsWith("."))).toBe(true);
+  for (const [, text] of [lines[0], lines.find(([time]) => time >= AT), lines.at(-1)]) expect(read).toContain(text);
+});
+
+test("says when a log was cleaned up, or there are too many", async () => {
+  const pods = Array.from({ length: 9 }, (_, i) => pod(`api-7d9f8-${i}`));
+  const logs = Object.fromEntries(pods.map(({ metadata }) => [`${metadata.name}/app`, [[AT, "INFO served"]]]));
+  logs["api-7d9f8-0/app"] = "unable to retrieve container logs for containerd://1f";
+  const { state, entries } = await (await clusterWith({ pods, logs })).logs("api");
+  expect(state.detail).toBe("8 of 9 container logs read; the log of api-7d9f8-0 is gone");
+  expect(entries).toHaveLength(7);
+});
+
+test("fifty services share one paged list of each kind", async () => {
+  const { events, changes, requests } = await clusterWith({
+    pods: Array.from({ length: 600 }, (_, i) => pod(`s${i}-7d9f8-bbbbb`)),
+  });
+  const names = Array.from({ length: 50 }, (_, i) => `s${i * 12}`);
+  const [readings] = await Promise.all([events, changes].map((read) => Promise.all(names.map((name) => read(name)))));
+  expect(readings.map(({ state }) => state.status)).toEqual(names.map(() => "ok"));
+  expect(requests).toHaveLength(3 + 3);
+});
+
+test("a missing permission costs only its part, and the probe names the role", async () => {
+  const { events, sources } = await clusterWith({ pods: [pod("api-7d9f8-bbbbb", CRASHING)], forbidden: ["events"] });
+  const { state, items } = await events("api");
+  expect(state).toMatchObject({ status: "truncated", detail: "HTTP 403: events is forbidden" });
+  expect(items).toHaveLength(2);
+  expect(await check(sources)).toMatchObject({ ok: false, cure: expect.stringContaining("rbac.yaml") });
+});
+
+test("looks in the default namespace, and neither in another cluster nor at a namespace that is no name", async () => {
+  const { events, requests } = await clusterWith(
+    {},
+    { AGENT_KUBERNETES_NAMESPACE: "prod", AGENT_KUBERNETES_CLUSTER: "eu" },
+  );
+  expect(await events("api", { origin: originOf("api", { cluster: "us" }) })).toBeNull();
+  expect((await events("api", { origin: originOf("api", { namespace: ".." }) })).state.status).toBe("empty");
+  expect(requests).toEqual([]);
+  await events("api", { origin: null });
+  expect(requests[0].url.pathname).toBe("/api/v1/namespaces/prod/pods");
+});
+
+test("leaves container logs to Loki unless asked", async () => {
+  const { url } = await startKubernetes({});
+  const kinds = async (env) =>
+    (await sourcesFor({ AGENT_KUBERNETES_URL: url, AGENT_LOKI_URL: url, ...env })).logs.map(({ kind }) => kind);
+  expect(await kinds({})).toEqual(["loki"]);
+  expect(await kinds({ AGENT_KUBERNETES_LOGS: "true" })).toEqual(["loki", "kubernetes-logs"]);
+});
+
+test("uses a kubeconfig only when it is named, and quotes nothing of a broken one", async () => {
+  const { url, requests } = await startKubernetes({});
+  const folder = scratchFolder({
+    broken: "users: [token: hunter2",
+    config: {
+      clusters: [{ name: "c", cluster: { server: url, "insecure-skip-tls-verify": true } }],
+      users: [{ name: "u", user: { token: "from-the-file" } }],
+      contexts: [{ name: "prod", context: { cluster: "c", user: "u" } }],
+    },
+  });
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv("KUBECONFIG", join(folder, "config")).stubEnv("KUBERNETES_SERVICE_HOST", "");
+  expect(await sourcesFor({ KUBECONFIG: process.env.KUBECONFIG })).toEqual({
+    logs: [],
+    metrics: [],
+    changes: [],
+    events: [],
+    probes: [],
+  });
+
+  const detail = async (file, env) => (await check(await sourcesFor({ AGENT_KUBECONFIG: file, ...env }))).detail;
+  expect(await detail(join(folder, "config"), { AGENT_KUBERNETES_CONTEXT: "prod" })).toBe(
+    "it shows 0 pods, events and rollouts",
+  );
+  expect(requests[0].headers.authorization).toBe("Bearer from-the-file");
+  expect(await detail(join(folder, "config"), { AGENT_KUBERNETES_CONTEXT: "dev" })).toBe(
+    'the kubeconfig has no context "dev"',
+  );
+  expect(await detail(join(folder, "broken"))).toBe("the file in AGENT_KUBECONFIG cannot be read as a kubeconfig");
+  expect(await detail("in-cluster")).toBe("AGENT_KUBECONFIG is in-cluster, but this is not a pod");
+});

@@ -1,0 +1,123 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { loadConfig } from "../../../src/config/config.js";
+import { fillTemplate } from "../../../src/config/query-template.js";
+import { MINUTE, SECOND } from "../../../src/domain/time.js";
+import { startLoki } from "./loki-stand-in.js";
+import { AT, check, originOf, readLogs, requestFor, sourcesFor, WINDOW } from "./requests.js";
+
+const POD_A = { namespace: "shop", app: "api", pod: "api-a" };
+const POD_B = { ...POD_A, pod: "api-b" };
+const line = (time, text, labels = POD_A, nanos = 0) => ({
+  labels,
+  time: BigInt(time) * 1_000_000n + BigInt(nanos),
+  text,
+});
+const many = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+async function lokiWith(lines, env = {}, intercept = undefined) {
+  const { url, requests } = await startLoki(lines, intercept);
+  const sources = await sourcesFor({ AGENT_LOKI_URL: url, ...env });
+  return { sources, requests, read: (name, more) => readLogs(sources.logs[0], requestFor(name, more)) };
+}
+
+test("finds a service's lines from the URL alone, and keeps each pod's stack trace whole", async () => {
+  const { read, sources } = await lokiWith([
+    line(AT, "ERROR payment failed", { ...POD_A, detected_level: "error" }),
+    line(AT, "INFO served", POD_B, 1),
+    line(AT, "\tat shop.Pay.run(Pay.java:10)", { ...POD_A, detected_level: "unknown" }, 2),
+    line(AT, "ERROR elsewhere", { ...POD_A, namespace: "staging" }),
+    line(WINDOW.from - 1, "ERROR long ago"),
+  ]);
+  const { state, entries } = await read("api");
+  expect(state).toEqual({ name: "loki/api", status: "ok" });
+  expect(entries).toMatchObject([
+    { line: 0, time: AT, level: "error", raw: "ERROR payment failed\n\tat shop.Pay.run(Pay.java:10)" },
+    { time: AT, level: "info", raw: "INFO served" },
+  ]);
+  expect((await read("billing")).state).toMatchObject({ status: "empty", detail: 'no lines match "billing"' });
+  expect(await check(sources)).toMatchObject({ ok: true });
+});
+
+test("takes the level of an OpenTelemetry record from its metadata", async () => {
+  const { read } = await lokiWith([line(AT, "card declined", { service_name: "api", severity_text: "ERROR" })]);
+  expect((await read("api")).entries).toMatchObject([{ level: "error", message: "card declined" }]);
+});
+
+test("pages with no line lost or repeated, though many share one nanosecond", async () => {
+  const lines = many(6000, (i) =>
+    line(AT - SECOND + Math.floor(i / 70) * 20, `INFO request ${i}`, i % 2 ? POD_A : POD_B, 1),
+  );
+  const { state, entries } = await (await lokiWith(lines)).read("api");
+  expect(state.status).toBe("ok");
+  expect(entries.map(({ raw }) => raw).sort()).toEqual(lines.map(({ text }) => text).sort());
+});
+
+test("says so when more lines share one time than a page holds, and reads on", async () => {
+  const { read } = await lokiWith([...many(700, (i) => line(AT, `INFO batch ${i}`)), line(AT + 1, "ERROR after")]);
+  const { state, entries } = await read("api");
+  expect(state).toMatchObject({ status: "truncated", detail: "500 lines or more share one time" });
+  expect(entries.at(-1).raw).toBe("ERROR after");
+});
+
+test("a log too busy to read is thinned over the whole window, and is whole around the alert", async () => {
+  const lines = many(39_000, (i) => line(WINDOW.from + i * 200, `INFO request ${i}`));
+  const { state, entries } = await (await lokiWith(lines)).read("api", { origin: originOf("checkout") });
+  expect(state).toMatchObject({ status: "truncated", detail: expect.stringContaining("a busy log") });
+  expect(entries.length).toBeLessThan(9000);
+  const times = entries.map(({ time }) => time);
+  const gaps = times.map((time, index) => time - (times[index - 1] ?? WINDOW.from));
+  expect(Math.min(...gaps.slice(1))).toBe(200);
+  expect(Math.max(...gaps)).toBeLessThan(10 * MINUTE);
+  expect(times.filter((time) => time >= AT - MINUTE && time < AT + MINUTE)).toHaveLength(600);
+});
+
+test("keeps the pages that came before a failure", async () => {
+  const lines = many(3000, (i) => line(AT - 1500 + i, `INFO request ${i}`));
+  const overload = (_, response, count) => count > 3 && response.writeHead(429).end("too many outstanding requests");
+  const { state, entries } = await (await lokiWith(lines, { AGENT_LOKI_SELECTOR: '{app="{service}"}' }, overload)).read(
+    "api",
+  );
+  expect(state).toMatchObject({ status: "truncated", detail: "HTTP 429: too many outstanding requests" });
+  expect(entries.length).toBeGreaterThan(900);
+});
+
+test("sends the configured selector and tenant, and never an end in the future", async () => {
+  const { read, requests } = await lokiWith([], {
+    AGENT_LOKI_SELECTOR: '{ns="{namespace}",unit="{service}.service"} != "GET /healthz"',
+    AGENT_LOKI_TENANT: "a|b",
+  });
+  await read("Pay_API");
+  await read("Pay_API", { origin: null });
+  expect(requests.map(({ url }) => url.searchParams.get("query"))).toEqual([
+    '{ns="shop",unit="Pay_API.service"} != "GET /healthz"',
+    '{ns=~".*",unit="Pay_API.service"} != "GET /healthz"',
+  ]);
+  expect(requests[0].headers["x-scope-orgid"]).toBe("a|b");
+  expect(Number(requests[0].url.searchParams.get("end")) / 1e6).toBeLessThanOrEqual(Date.now() + 2);
+});
+
+test.each([
+  [[], {}, "AGENT_LOKI_TENANT"],
+  [[line(AT, "x", { unit: "api" })], {}, '"unit"'],
+  [[line(AT, "x")], { AGENT_LOKI_SELECTOR: 'app="{service}"' }, "AGENT_LOKI_SELECTOR"],
+])("the probe names the cure for a Loki that would give nothing (%#)", async (lines, env, cure) => {
+  const { sources } = await lokiWith(lines, env);
+  expect(await check(sources)).toMatchObject({ ok: false, cure: expect.stringContaining(cure) });
+});
+
+test.each(['{app="api"}', "{app={service}}", "{app=`{service}`}", '{app="{service}"} | line_format "{namespace}"'])(
+  "the selector %s is refused",
+  (selector) => expect(() => loadConfig({ AGENT_LOKI_SELECTOR: selector })).toThrow("AGENT_LOKI_SELECTOR: "),
+);
+
+test("any name stays inside its string, and matches only itself", () => {
+  const names = fc.string({ minLength: 1, unit: fc.constantFrom(...'a"\\\n{}.*|$&`é', "{namespace}") });
+  const staysText = (service) => {
+    const query = fillTemplate('{a="{service}",b=~"{service}"}', { service, namespace: null, cluster: null });
+    const [, exact, pattern] = /^\{a=("(?:[^"\\]|\\.)*"),b=~("(?:[^"\\]|\\.)*")\}$/.exec(query);
+    const whole = new RegExp(`^(?:${JSON.parse(pattern)})$`);
+    return JSON.parse(exact) === service && whole.test(service) && !whole.test(`${service}a`);
+  };
+  fc.assert(fc.property(names, staysText), { seed: 1, numRuns: 500 });
+});

@@ -1,5 +1,6 @@
 import type { Config } from "./config/config.js";
 import type { Incidents, Runs, Worker } from "./runs/api.js";
+import { deliveryOnDemand } from "./runs/delivery-on-demand.js";
 import { listIncidentPage, openIncident, recordChange, requireIncident } from "./runs/incidents.js";
 import { createIntake } from "./runs/intake/intake.js";
 import { createRuns } from "./runs/runs.js";
@@ -51,8 +52,11 @@ export async function createApp({ config, graph, logDestination }: AppOptions): 
     const queue = await openQueue(config, telemetry.log);
     closers.push(() => queue.close());
 
+    const delivery = deliveryOnDemand({ config, store, log: telemetry.log });
+    closers.push(() => delivery.stop());
+
     const sources = withStore(outside, store);
-    const context = { config, store, queue, sources, telemetry };
+    const context = { config, store, queue, sources, telemetry, delivery };
     const runner = await createRunner(context, outside, graph);
     closers.push(() => runner.close());
 

@@ -3,6 +3,7 @@ import type { Sources } from "../sources/ports.js";
 import type { Store } from "../store/port.js";
 import type { RunQueue } from "../store/queue/port.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
+import type { Delivery } from "./delivery/start.js";
 
 /** What every operation on runs and incidents works with. */
 export interface RunContext {
@@ -11,4 +12,5 @@ export interface RunContext {
   queue: RunQueue;
   sources: Sources;
   telemetry: Telemetry;
+  delivery: Delivery;
 }

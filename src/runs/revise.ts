@@ -18,8 +18,6 @@ export interface Revision {
 /** Gives null to leave the run as it is. It is called again whenever another writer got there first. */
 export type Revise = (record: RunRecord) => Revision | null | Promise<Revision | null>;
 
-const REPORTED: RunStatus[] = ["awaiting_approval", "done", "failed"];
-
 /** The record in any status but `running`, which takes the run from whoever held it. */
 export const movedTo = (status: Exclude<RunStatus, "running">, record: RunRecord): RunRecord => ({
   ...record,
@@ -35,15 +33,14 @@ export async function requireRun({ store }: RunContext, id: RunId): Promise<Stor
 
 /** Null if the run has changed since `before` was read. */
 export async function commitRevision(
-  { config, store }: RunContext,
+  { config, store, delivery }: RunContext,
   before: StoredRun,
   { record, also = {} }: Revision,
 ): Promise<StoredRun | null> {
-  const { status } = record.run;
-  const isNews = status !== before.record.run.status && REPORTED.includes(status);
-  const outbox = { put: isNews ? outboxRows(config, record.run) : [] };
-  const committed = await store.commit(mergeBatches([runBatch(before, record), also, outbox]));
-  return committed ? { record, version: before.version + 1 } : null;
+  const letters = record.run.status === before.record.run.status ? [] : outboxRows(config, record.run);
+  if (!(await store.commit(mergeBatches([runBatch(before, record), also, { put: letters }])))) return null;
+  if (letters.length > 0) delivery.wake();
+  return { record, version: before.version + 1 };
 }
 
 /** The one way that a stored run changes. `known` spares the first read. */

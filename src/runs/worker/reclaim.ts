@@ -2,6 +2,7 @@ import { DataError } from "../../domain/errors.js";
 import type { RunId } from "../../domain/ids.js";
 import type { Run } from "../../domain/run.js";
 import { SECOND } from "../../domain/time.js";
+import type { Store } from "../../store/port.js";
 import { mergeBatches } from "../../store/records/batch.js";
 import { type Heartbeat, loadHeartbeats } from "../../store/records/leases.js";
 import { loadRun } from "../../store/records/runs.js";
@@ -9,6 +10,7 @@ import type { RunContext } from "../context.js";
 import { pause } from "../pause.js";
 import { commitRevision, movedTo } from "../revise.js";
 import { failure } from "./failure.js";
+import { HEARTBEAT_MS } from "./heartbeat.js";
 
 const SILENT_AFTER_MS = 4 * SECOND;
 /**
@@ -16,7 +18,12 @@ const SILENT_AFTER_MS = 4 * SECOND;
  * is ahead, and then a live holder beats again meanwhile.
  */
 const SECOND_LOOK_MS = 4 * SECOND;
+const LOOK_EVERY_MS = SECOND / 2;
+/** One process's heartbeats differ by up to a beat, and should all be reclaimed by the same look. */
+const DEAD_AFTER_MS = SILENT_AFTER_MS + SECOND_LOOK_MS - 2 * HEARTBEAT_MS;
 const MAX_CRASHES = 4;
+
+const isWithin = (ms: number) => (heartbeat: Heartbeat) => Math.abs(Date.now() - Date.parse(heartbeat.time)) < ms;
 
 async function reclaim(context: RunContext, { runId, unchanged }: Heartbeat): Promise<Run | null> {
   const stored = await loadRun(context.store, runId);
@@ -34,21 +41,22 @@ async function reclaim(context: RunContext, { runId, unchanged }: Heartbeat): Pr
   return run.status === "queued" ? run : null;
 }
 
+/** The heartbeats that stand still. Reading throughout proves that the store was there to beat in: an outage throws. */
+async function findStopped(store: Store, signal: AbortSignal, only?: RunId): Promise<Heartbeat[]> {
+  let watched = await loadHeartbeats(store, only);
+  if (watched.every(isWithin(SILENT_AFTER_MS))) return [];
+  for (let waited = 0; waited < SECOND_LOOK_MS && watched.length > 0; waited += LOOK_EVERY_MS) {
+    if (!(await pause(LOOK_EVERY_MS, signal))) return [];
+    const current = new Map((await loadHeartbeats(store, only)).map(({ runId, time }) => [runId, time]));
+    watched = watched.filter(({ runId, time }) => current.get(runId) === time);
+  }
+  return watched.filter((heartbeat) => !isWithin(DEAD_AFTER_MS)(heartbeat));
+}
+
 /** Takes runs back from processes that have died, and gives those that are `queued` again. */
 export async function reclaimAbandoned(context: RunContext, signal: AbortSignal, only?: RunId): Promise<Run[]> {
-  const isRecent = ({ time }: Heartbeat) => Math.abs(Date.now() - Date.parse(time)) < SILENT_AFTER_MS;
-  let silent = (await loadHeartbeats(context.store, only)).filter((heartbeat) => !isRecent(heartbeat));
-  if (silent.length === 0) return [];
-  // Reading throughout proves that the store was there for the holder to beat in: an outage throws.
-  for (let waited = 0; waited < SECOND_LOOK_MS; waited += SECOND / 2) {
-    if (!(await pause(SECOND / 2, signal))) return [];
-    const current = new Set((await loadHeartbeats(context.store, only)).map(({ runId, time }) => runId + time));
-    silent = silent.filter(({ runId, time }) => current.has(runId + time));
-    if (silent.length === 0) return [];
-  }
-
   const requeued: Run[] = [];
-  for (const heartbeat of silent) {
+  for (const heartbeat of await findStopped(context.store, signal, only)) {
     try {
       const run = await reclaim(context, heartbeat);
       if (run) requeued.push(run);

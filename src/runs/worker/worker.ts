@@ -2,7 +2,6 @@ import { DAY, HOUR, MINUTE, SECOND } from "../../domain/time.js";
 import type { Worker } from "../api.js";
 import { enqueue } from "../backlog.js";
 import type { RunContext } from "../context.js";
-import { startDelivery } from "../delivery/start.js";
 import { endStaleAlerts } from "../intake/staleness.js";
 import { Consumer } from "./consumer.js";
 import { reclaimAbandoned } from "./reclaim.js";
@@ -31,16 +30,15 @@ function startSweeps(context: RunContext, consumer: Consumer, signal: AbortSigna
 }
 
 export async function startWorker(context: RunContext, runner: Runner): Promise<Worker> {
-  const { config, store, queue, telemetry } = context;
-  const { log } = telemetry;
-  for (const warning of await store.warnings().catch(() => [])) log.warn(warning);
+  const { config, store, queue, telemetry, delivery } = context;
+  for (const warning of await store.warnings().catch(() => [])) telemetry.log.warn(warning);
 
   const stopping = new AbortController();
   const consumer = new Consumer(context, runner);
   runner.setPatience(Number.POSITIVE_INFINITY);
   queue.consume(config.AGENT_CONCURRENCY, (id) => consumer.handle(id));
   const sweeps = startSweeps(context, consumer, stopping.signal);
-  const delivery = startDelivery({ config, store, log });
+  delivery.wake();
 
   async function drain(): Promise<void> {
     stopping.abort();

@@ -137,13 +137,22 @@ test("gives rollouts, restarts and rollbacks as changes", async () => {
     }),
     spec: spec(...template),
   });
+  const written = (time, replicas, { metadata, spec }) => ({
+    metadata: { ...metadata, managedFields: [{ time: toTimestamp(time) }] },
+    spec: { ...spec, replicas },
+  });
   const { changes } = await clusterWith({
-    pods: [pod("api-bbbbb-x2x4q", RUNNING, {}, { creationTimestamp: toTimestamp(AT + MINUTE) })],
+    // It outlived the rollout that was rolled back.
+    pods: [pod("api-bbbbb-x2x4q")],
     replicasets: [
-      replicaSet("api-bbbbb", 11, LONG_AGO, "api:1"),
+      written(AT + 5 * MINUTE, 3, replicaSet("api-bbbbb", 11, LONG_AGO, "api:1")),
       replicaSet("api-ccccc", 8, LONG_AGO + MINUTE, "api:2"),
       replicaSet("api-ddddd", 9, AT - 9 * MINUTE, "api:3"),
-      replicaSet("api-fffff", 10, AT - MINUTE, "api:3", { "kubectl.kubernetes.io/restartedAt": "now" }),
+      written(
+        AT + MINUTE,
+        0,
+        replicaSet("api-fffff", 10, AT - MINUTE, "api:3", { "kubectl.kubernetes.io/restartedAt": "now" }),
+      ),
       replicaSet("mail-ggggg", 1, AT, "mail:1"),
     ],
     controllerrevisions: [

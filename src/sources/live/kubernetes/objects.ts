@@ -58,42 +58,45 @@ export const WarningEvent = Explained.extend({
 });
 export type WarningEvent = z.infer<typeof WarningEvent>;
 
-const Templated = z.object({
-  template: z.object({
-    metadata: z.object({ annotations: z.record(z.string(), z.string()).optional() }).optional(),
-    spec: z.object({ containers: z.array(z.object({ image: z.string().default("") })) }),
-  }),
+const RevisionMetadata = Metadata.extend({
+  annotations: z.record(z.string(), z.string()).default({}),
+  managedFields: z.array(z.object({ time: Time })).default([]),
 });
 
-/** One version of a workload's pods. */
-export interface Revision {
-  metadata: z.infer<typeof Metadata>;
-  number: number;
-  images: string[];
-  /** Set by `kubectl rollout restart`. */
-  restartedAt: string | undefined;
-}
+const RevisionSpec = z
+  .object({
+    replicas: z.number().optional(),
+    template: z.object({
+      metadata: z.object({ annotations: z.record(z.string(), z.string()).optional() }).optional(),
+      spec: z.object({ containers: z.array(z.object({ image: z.string().default("") })) }),
+    }),
+  })
+  .optional()
+  .catch(undefined);
 
-const revision = (metadata: Revision["metadata"], number: number, spec?: z.infer<typeof Templated>): Revision => ({
-  metadata,
+const revision = (metadata: z.infer<typeof RevisionMetadata>, number: number, spec: z.infer<typeof RevisionSpec>) => ({
+  namespace: metadata.namespace,
+  owner: metadata.ownerReferences[0],
   number,
+  created: metadata.creationTimestamp ?? 0,
+  lastWritten: metadata.managedFields.reduce((last, { time }) => Math.max(last, time ?? 0), 0),
+  renumbered: "deployment.kubernetes.io/revision-history" in metadata.annotations,
+  scaledToZero: spec?.replicas === 0,
   images: spec?.template.spec.containers.map((container) => container.image) ?? [],
   restartedAt: spec?.template.metadata?.annotations?.["kubectl.kubernetes.io/restartedAt"],
 });
 
-const OptionalSpec = Templated.optional().catch(undefined);
+/** One version of a workload's pods. */
+export type Revision = ReturnType<typeof revision>;
 
 /** A Deployment's revision. */
 export const ReplicaSet = z
-  .object({
-    metadata: Metadata.extend({ annotations: z.record(z.string(), z.string()).default({}) }),
-    spec: OptionalSpec,
-  })
-  .transform(({ metadata: { annotations, ...metadata }, spec }) =>
-    revision(metadata, Number(annotations["deployment.kubernetes.io/revision"]) || 0, spec),
+  .object({ metadata: RevisionMetadata, spec: RevisionSpec })
+  .transform(({ metadata, spec }) =>
+    revision(metadata, Number(metadata.annotations["deployment.kubernetes.io/revision"]) || 0, spec),
   );
 
 /** A StatefulSet's or a DaemonSet's revision. Other controllers keep data of any shape in one. */
 export const ControllerRevision = z
-  .object({ metadata: Metadata, revision: z.number(), data: z.object({ spec: OptionalSpec }).catch({}) })
+  .object({ metadata: RevisionMetadata, revision: z.number(), data: z.object({ spec: RevisionSpec }).catch({}) })
   .transform(({ metadata, revision: number, data }) => revision(metadata, number, data.spec));

@@ -2,7 +2,7 @@ import type { Slug } from "../../../domain/ids.js";
 import type { Change } from "../../../domain/service.js";
 import { clip, oneLine } from "../../../domain/text.js";
 import { type TimeWindow, toTimestamp } from "../../../domain/time.js";
-import type { Pod, Revision } from "./objects.js";
+import type { Revision } from "./objects.js";
 import type { Workload } from "./workload.js";
 
 function difference(revision: Revision, previous: Revision | undefined): string {
@@ -12,22 +12,20 @@ function difference(revision: Revision, previous: Revision | undefined): string 
   return revision.restartedAt === previous?.restartedAt ? "same images, changed pod template" : "restarted";
 }
 
-/** When the oldest living pod of a revision was made; Infinity if it has none. */
-function firstPodTime({ metadata: { name, namespace } }: Revision, pods: Pod[]): number {
-  return pods.reduce((first, { metadata }) => {
-    const hash = metadata.labels["controller-revision-hash"];
-    const belongs = hash ? name.endsWith(hash) : metadata.ownerReferences[0]?.name === name;
-    return belongs && metadata.namespace === namespace ? Math.min(first, metadata.creationTimestamp ?? first) : first;
-  }, Infinity);
-}
+/**
+ * A rollback renumbers an old revision, which keeps its creation time. The revision that it replaced was last written
+ * when the rollback emptied it; the one that came back is written again whenever it is scaled.
+ */
+const rollbackTime = (revision: Revision, replaced: Revision | undefined) =>
+  (replaced?.scaledToZero ? replaced : revision).lastWritten;
 
 /** The revisions of each of the workload's controllers, in order, under a name like `Deployment shop/checkout`. */
 function histories(revisions: Revision[], workload: Workload): Map<string, Revision[]> {
   const byController = new Map<string, Revision[]>();
   for (const revision of revisions.toSorted((a, b) => a.number - b.number)) {
-    const [owner] = revision.metadata.ownerReferences;
+    const { owner, namespace } = revision;
     if (!owner || !workload.names.has(owner.name)) continue;
-    const controller = `${owner.kind} ${revision.metadata.namespace}/${owner.name}`;
+    const controller = `${owner.kind} ${namespace}/${owner.name}`;
     const history = byController.get(controller) ?? [];
     history.push(revision);
     byController.set(controller, history);
@@ -40,10 +38,8 @@ export function rollouts(service: Slug, workload: Workload, revisions: Revision[
   const changes = [...histories(revisions, workload)].flatMap(([controller, history]) =>
     history.flatMap((revision, index): Change[] => {
       const previous = history[index - 1];
-      const created = revision.metadata.creationTimestamp ?? 0;
-      // A rollback renumbers an old revision, which keeps its creation time. Its pods tell when it came back.
-      const isRollback = created < (previous?.metadata.creationTimestamp ?? 0);
-      const time = isRollback ? firstPodTime(revision, workload.pods) : created;
+      const isRollback = revision.renumbered || revision.created < (previous?.created ?? 0);
+      const time = isRollback ? rollbackTime(revision, previous) : revision.created;
       if (time < window.from || time > window.to) return [];
       const what = `${controller} rolled ${isRollback ? "back, as" : "out"} revision ${revision.number}`;
       const summary = clip(oneLine(`${what}: ${difference(revision, previous)}`), 500);

@@ -24,6 +24,12 @@ test("32 levels are read and 33 refused, whatever brackets and escapes the strin
   await fc.assert(property, { seed: 13, numRuns: 200 });
 });
 
+test("a list may have 20,000 entries, whatever is inside them, and no more", async () => {
+  const list = (length) => JSON.stringify(Array(length).fill([",", ","]));
+  expect((await read(list(20_000))).value).toHaveLength(20_000);
+  expect((await read(list(20_001))).error).toMatch(/more than 20000 entries/);
+});
+
 test("a byte order mark and a charset are accepted", async () => {
   expect(await read('\uFEFF{"a":1}', "Application/JSON; charset=utf-8")).toEqual({ value: { a: 1 } });
 });

@@ -70,6 +70,11 @@ describe("an Alertmanager or Grafana payload", () => {
     [alertmanagerBody(alert({ startsAt: "9999-12-31T23:00:00-05:00" })), /alerts\.0\.startsAt: must be a time/],
     [alertmanagerBody(alert({ endsAt: "soon" })), /alerts\.0\.endsAt: must be a time/],
     [alertmanagerBody(alert({ labels: { pod: ["a"] } })), /alerts\.0\.labels\.pod: must be text/],
+    [alertmanagerBody(alert({ labels: { ...Array(1001).fill("x") } })), /alerts\.0\.labels: must hold at most 1000/],
+    [
+      { alerts: Array(5000).fill(alert({ labels: { ...Array(1000).fill([]) } })) },
+      /alerts\.0\.labels\.0: must be text/,
+    ],
     [{ alerts: Array(5001).fill(alert()) }, /alerts: must hold at most 5000/],
   ])("is refused by the field that is wrong (%#)", (body, message) => {
     expect(() => parseAlertPayload(body)).toThrow(message);

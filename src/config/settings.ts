@@ -86,6 +86,8 @@ export const Settings = z.object({
   ...sourceSettings,
   ...runSettings,
   ...serverSettings,
+  AGENT_VERIFY_DELAY_S: setting(decimal(0, 600), "0", "Seconds between an action and the look at whether it helped."),
+  GOOGLE_APPLICATION_CREDENTIALS: optional(anyText, "key.json", "A credentials file for Vertex AI."),
   AGENT_GEMINI_BASE_URL: optional(httpUrl, "https://gemini-proxy.example.com", "Another address for Gemini's API."),
   AGENT_LOG_TIMEZONE: setting(timeZone, "UTC", "The zone of log times that name none."),
   AGENT_LOG_LEVEL: setting(oneOf(["debug", "info", "warn", "error"]), "info", "How much this program logs."),

@@ -26,6 +26,12 @@ export type Usage = z.infer<typeof Usage>;
 
 export const NO_USAGE: Usage = { model_calls: 0, input_tokens: 0, output_tokens: 0 };
 
+export const addUsage = (a: Usage, b: Usage): Usage => ({
+  model_calls: a.model_calls + b.model_calls,
+  input_tokens: a.input_tokens + b.input_tokens,
+  output_tokens: a.output_tokens + b.output_tokens,
+});
+
 /** One node's turn on the path through the graph. */
 export const Step = z.strictObject({
   node: z.string(),

@@ -1,7 +1,17 @@
-import type { BaseCheckpointSaver, LangGraphRunnableConfig, RunControl } from "@langchain/langgraph";
+import {
+  type BaseCheckpointSaver,
+  isGraphDrained,
+  isInterrupted,
+  type LangGraphRunnableConfig,
+  type RunControl,
+} from "@langchain/langgraph";
 import type { Outcome, Run } from "../domain/run.js";
-import type { Progress } from "./run-scope.js";
-import type { RunInput } from "./state.js";
+import { type Progress, RunScope } from "./run-scope.js";
+import { assessmentOf, RunInput, TriageState, totalUsage } from "./state.js";
+import { StateError } from "./typed-node.js";
+
+/** Two steps for each model call that the settings allow, and some to spare. */
+const MAX_STEPS = 250;
 
 export interface CompiledGraph {
   invoke(input: RunInput | null, config: LangGraphRunnableConfig): Promise<unknown>;
@@ -29,6 +39,46 @@ export type Driven = { stop: "finished" | "awaiting_approval"; result: GraphResu
 /** Takes a run as far as it can go now: from its input the first time, and from its last checkpoint after that. */
 export type Drive = (input: RunInput, options: DriveOptions) => Promise<Driven>;
 
-export function createDriver(_builder: GraphBuilder, _checkpointer: BaseCheckpointSaver): Drive {
-  throw new Error("not built yet");
+/** The output of an interrupted graph also holds the interrupt. */
+const GraphOutput = TriageState.strip();
+
+function resultOf(output: unknown): GraphResult {
+  const state = GraphOutput.parse(output);
+  if (!state.outcome)
+    throw new StateError("The graph ended with no outcome: it must pass through the report subgraph.");
+  const { suspects, confidence, sources, findings, dependencies } = assessmentOf(state);
+  return {
+    ...state.outcome,
+    suspects,
+    confidence,
+    sources,
+    findings,
+    dependencies,
+    usage: totalUsage(state.model_calls),
+  };
+}
+
+export function createDriver(builder: GraphBuilder, checkpointer: BaseCheckpointSaver): Drive {
+  const graph = builder.compile({ checkpointer });
+  return async (input, { signal, control, onProgress }) => {
+    const configurable = { thread_id: input.run_id };
+    // Input would restart a thread that has begun.
+    const hasBegun = (await checkpointer.getTuple({ configurable })) !== undefined;
+    const config = {
+      configurable,
+      signal,
+      control,
+      context: { scope: new RunScope(onProgress) },
+      recursionLimit: MAX_STEPS,
+      // With the default, a crash could lose the record of a judged answer and allow a third.
+      durability: "sync",
+    } as const;
+    try {
+      const output = await graph.invoke(hasBegun ? null : RunInput.parse(input), config);
+      return { stop: isInterrupted(output) ? "awaiting_approval" : "finished", result: resultOf(output) };
+    } catch (error) {
+      if (isGraphDrained(error)) return { stop: "drained" };
+      throw error;
+    }
+  };
 }

@@ -1,8 +1,13 @@
+import { withLangGraph } from "@langchain/langgraph/zod";
 import { z } from "zod";
-import { Assessment, Observation } from "../domain/assessment.js";
-import { RunId, Slug } from "../domain/ids.js";
+import { Proposal } from "../domain/action.js";
+import { Assessment } from "../domain/assessment.js";
+import { RunId } from "../domain/ids.js";
 import { Incident, Origin } from "../domain/incident.js";
-import { Analyst, DegradedReason, Entrypoint, NO_USAGE, Outcome, Usage } from "../domain/run.js";
+import { Analyst, addUsage, DegradedReason, Entrypoint, NO_USAGE, Outcome, Usage } from "../domain/run.js";
+import { Citable } from "../evidence/citations.js";
+import { Advice } from "../evidence/rules-analyst.js";
+import { Message } from "./model/chat.js";
 
 /** What a run starts from. */
 export const RunInput = z.strictObject({
@@ -14,4 +19,71 @@ export const RunInput = z.strictObject({
   origin: Origin.nullable(),
 });
 export type RunInput = z.infer<typeof RunInput>;
-export { Assessment, DegradedReason, NO_USAGE, Observation, Outcome, Slug, Usage };
+
+const Failure = z.strictObject({ reason: DegradedReason, detail: z.string() });
+export type Failure = z.infer<typeof Failure>;
+
+/** An answer that the check refused. */
+const Rejection = z.strictObject({ answer: z.string(), reason: DegradedReason, errors: z.array(z.string()) });
+
+/** What a specialist found. */
+const Note = z.strictObject({ id: z.string(), text: z.string(), failure: Failure.nullable() });
+
+/** Appending would repeat items whenever a subgraph hands its whole state back, so lists that grow merge by id. */
+function mergeById<Item extends { id: string }>(current: Item[], added: Item[] = []): Item[] {
+  return added.length === 0 ? current : [...new Map([...current, ...added].map((item) => [item.id, item])).values()];
+}
+
+function growingList<Item extends { id: string }>(item: z.ZodType<Item, Item>): z.ZodType<Item[], Item[]> {
+  const list: z.ZodType<Item[], Item[]> = z.array(item);
+  return withLangGraph<Item[], Item[], typeof list>(list, { reducer: { fn: mergeById }, default: () => [] });
+}
+
+/** Every key but the input's and the growing lists is unset until a node writes it. */
+export const TriageState = z.strictObject({
+  ...RunInput.shape,
+  assessment: Assessment.optional(),
+  /** The runbook that code chose, if any. */
+  advice: Advice.nullish(),
+  /** All that may be cited. */
+  observations: growingList(Citable),
+  /** Ids of the observations that a model picked out, the most telling first. */
+  focus: z.array(z.string()).optional(),
+  /** Outside text that tried to give the model orders; the id is the text. */
+  flagged: growingList(z.strictObject({ id: z.string() })),
+  model_calls: growingList(z.strictObject({ id: z.string(), usage: Usage })),
+  /** The turns of one tool loop, after its opening prompt. */
+  transcript: z.array(Message).optional(),
+  notes: growingList(Note),
+  /** The answer that awaits its check. */
+  answer: z.string().nullish(),
+  /** The count of answers judged lives here, so that no crash can buy a third. */
+  rejections: z.array(Rejection).max(2).optional(),
+  /** Why no further answer will come. */
+  failure: Failure.nullish(),
+  outcome: Outcome.optional(),
+  proposal: Proposal.nullish(),
+});
+export type TriageState = z.infer<typeof TriageState>;
+
+export const StateUpdate = TriageState.partial();
+export type StateUpdate = z.infer<typeof StateUpdate>;
+
+/** The state as LangGraph's channels will hold it after `update`. */
+export const applyUpdate = (state: TriageState, update: StateUpdate) => ({
+  ...state,
+  ...update,
+  observations: mergeById(state.observations, update.observations),
+  flagged: mergeById(state.flagged, update.flagged),
+  model_calls: mergeById(state.model_calls, update.model_calls),
+  notes: mergeById(state.notes, update.notes),
+});
+
+export const totalUsage = (calls: TriageState["model_calls"]): Usage =>
+  calls.map((call) => call.usage).reduce(addUsage, NO_USAGE);
+
+/** For nodes that come after the evidence is gathered. */
+export function assessmentOf(state: TriageState): Assessment {
+  if (!state.assessment) throw new Error("the state has no assessment: the evidence must be gathered first");
+  return state.assessment;
+}

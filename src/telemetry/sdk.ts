@@ -9,6 +9,7 @@ import { NodeSDK, tracing } from "@opentelemetry/sdk-node";
 import type { Config } from "../config/config.js";
 import { VERSION } from "../config/package-root.js";
 import { Secret } from "../config/secret.js";
+import { exportersOf } from "./exporters.js";
 import { INSTRUMENTATION_NAME } from "./spans.js";
 
 /** How long a collector that is down may delay exit. */
@@ -19,14 +20,6 @@ export interface Sdk {
   scrape(): Promise<string>;
   /** False if the last spans and metrics could not be sent in time. */
   shutdown(): Promise<boolean>;
-}
-
-/** The SDK would send to localhost by default; here a signal is sent only when a variable asks for it. */
-export function exportersOf(otel: Config["otel"], signal: "TRACES" | "METRICS"): string[] {
-  const named = otel[`OTEL_${signal}_EXPORTER`]?.toString().split(",");
-  const endpoint = otel[`OTEL_EXPORTER_OTLP_${signal}_ENDPOINT`] ?? otel.OTEL_EXPORTER_OTLP_ENDPOINT;
-  const implied = signal === "TRACES" && otel.OTEL_EXPORTER_ZIPKIN_ENDPOINT ? ["zipkin"] : [];
-  return (named ?? (endpoint ? ["otlp"] : implied)).map((name) => name.trim()).filter((name) => name !== "none");
 }
 
 function pushReaders(otel: Config["otel"]): IMetricReader[] {

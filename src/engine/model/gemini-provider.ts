@@ -1,0 +1,105 @@
+import { AIMessage, type BaseMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import { ChatGoogle, type ChatGoogleParams } from "@langchain/google/node";
+import { z } from "zod";
+import type { Config } from "../../config/config.js";
+import { type Message, newCallId, type Provider, type Reply } from "./chat.js";
+import { toModelFailure } from "./failure.js";
+import { toWireTool } from "./openai-wire.js";
+import { argumentText, parseJson } from "./reply-text.js";
+
+/** The client's own `endpoint` option cannot name a plain HTTP address or a path for Vertex. */
+class Gemini extends ChatGoogle {
+  constructor(
+    params: ChatGoogleParams,
+    private readonly baseUrl: string | undefined,
+  ) {
+    super(params);
+  }
+
+  protected override async buildUrl(method?: string): Promise<string> {
+    const url = new URL(await super.buildUrl(method));
+    return this.baseUrl ? this.baseUrl.replace(/\/+$/, "") + url.pathname + url.search : url.href;
+  }
+}
+
+const Arguments = z.object({ value: z.record(z.string(), z.unknown()) });
+
+function toLangChain(message: Message): BaseMessage {
+  const { content } = message;
+  if (message.role === "tool") return new ToolMessage({ content, tool_call_id: message.call_id, name: message.name });
+  if (message.role !== "assistant")
+    return message.role === "system" ? new SystemMessage(content) : new HumanMessage(content);
+  const tool_calls = message.calls.map((call) => ({
+    id: call.id,
+    name: call.name,
+    args: Arguments.safeParse(parseJson(call.arguments)).data?.value ?? {},
+    thoughtSignature: call.signature,
+  }));
+  return new AIMessage({ content, tool_calls });
+}
+
+const GeminiMessage = z.object({
+  text: z.string(),
+  tool_calls: z
+    .array(
+      z.object({
+        id: z.string().optional(),
+        name: z.string(),
+        args: z.unknown(),
+        thoughtSignature: z.string().optional(),
+      }),
+    )
+    .default([]),
+  response_metadata: z.object({ finishReason: z.string().optional() }),
+  usage_metadata: z.object({ input_tokens: z.int().catch(0), output_tokens: z.int().catch(0) }),
+});
+
+function fromLangChain(message: BaseMessage): Reply {
+  const { text, tool_calls, response_metadata, usage_metadata } = GeminiMessage.parse(message);
+  return {
+    content: text,
+    calls: tool_calls.map(({ id, name, args, thoughtSignature }) => ({
+      id: id || newCallId(),
+      name,
+      arguments: argumentText(args),
+      ...(thoughtSignature && { signature: thoughtSignature }),
+    })),
+    cutOff: response_metadata.finishReason === "MAX_TOKENS",
+    usage: { model_calls: 1, ...usage_metadata },
+  };
+}
+
+function credentials(config: Config): Partial<ChatGoogleParams> {
+  if (!config.GOOGLE_GENAI_USE_ENTERPRISE) return { platformType: "gai", apiKey: config.GOOGLE_API_KEY?.reveal() };
+  return {
+    platformType: "gcp",
+    location: config.GOOGLE_CLOUD_LOCATION,
+    googleAuthOptions: { projectId: config.GOOGLE_CLOUD_PROJECT, keyFilename: config.GOOGLE_APPLICATION_CREDENTIALS },
+  };
+}
+
+export function geminiProvider(config: Config): Provider {
+  const client = new Gemini(
+    { ...credentials(config), model: config.AGENT_MODEL, maxRetries: 0, disableStreaming: true },
+    config.AGENT_GEMINI_BASE_URL,
+  );
+  return {
+    name: config.GOOGLE_GENAI_USE_ENTERPRISE ? "gcp.vertex_ai" : "gcp.gemini",
+    cure: `Check that AGENT_MODEL (${config.AGENT_MODEL}) names a Gemini model, and ${
+      config.GOOGLE_GENAI_USE_ENTERPRISE ? "run gcloud auth application-default login" : "that GOOGLE_API_KEY is valid"
+    }.`,
+    async send({ messages, tools, answer }, { maxTokens, signal }) {
+      try {
+        const reply = await client.invoke(messages.map(toLangChain), {
+          tools: (answer ? [answer] : tools).map(toWireTool),
+          tool_choice: answer ? "any" : undefined,
+          maxOutputTokens: maxTokens,
+          signal,
+        });
+        return fromLangChain(reply);
+      } catch (error) {
+        throw toModelFailure(error, config.GOOGLE_API_KEY?.reveal());
+      }
+    },
+  };
+}

@@ -1,0 +1,76 @@
+import type { SourceState } from "../domain/assessment.js";
+import type { Service } from "../domain/service.js";
+import type { TimeWindow } from "../domain/time.js";
+import { withDeadline } from "../engine/deadline.js";
+import type { RunScope } from "../engine/run-scope.js";
+import type { ToolContext } from "../engine/tool.js";
+import { collectLogs } from "../evidence/collect.js";
+import { redact } from "../evidence/redact.js";
+import type { Reading, ReadRequest, Source, Sources } from "../sources/ports.js";
+
+export interface Target {
+  service: Service;
+  window: TimeWindow;
+}
+
+/** The items of every source that covers a service, each with the name of the source that gave it. */
+export interface Read<Item> {
+  states: SourceState[];
+  items: { source: string; item: Item }[];
+}
+
+export type ReadLogs = Awaited<ReturnType<typeof collectLogs>>;
+
+const redacted = (state: SourceState): SourceState =>
+  state.detail ? { ...state, detail: redact(state.detail) } : state;
+
+/** Reads one service from all sources of a kind, under the tool timeout. */
+export class EvidenceReader {
+  /** Logs are the costly read, and a model often asks for the summary that code has just made. */
+  private readonly logsByRun = new WeakMap<RunScope, Map<string, Promise<ReadLogs>>>();
+
+  constructor(
+    readonly sources: Sources,
+    private readonly timeoutS: number,
+  ) {}
+
+  logs(target: Target, context: ToolContext): Promise<ReadLogs> {
+    const scope = context.run?.scope;
+    if (!scope) return this.freshLogs(target, context);
+    const reads = this.logsByRun.get(scope) ?? new Map<string, Promise<ReadLogs>>();
+    this.logsByRun.set(scope, reads);
+    const key = `${target.service.name} ${target.window.at} ${target.window.to}`;
+    const read = reads.get(key) ?? this.freshLogs(target, context);
+    reads.set(key, read);
+    return read;
+  }
+
+  async items<Item>(sources: Source<Item>[], target: Target, context: ToolContext): Promise<Read<Item>> {
+    if (sources.length === 0) return { states: [], items: [] };
+    const answers = await this.request(target, context, (request) =>
+      Promise.all(sources.map((source) => source.read(request))),
+    );
+    const readings = answers.filter((answer): answer is Reading<Item> => answer !== null);
+    return {
+      states: readings.map(({ state }) => redacted(state)),
+      items: readings.flatMap(({ state, items }) => items.map((item) => ({ source: state.name, item }))),
+    };
+  }
+
+  /** Runs `read` with a signal that fires at the timeout, or when the run is stopped; only the latter throws. */
+  async request<Result>(target: Target, { run, signal }: ToolContext, read: (request: ReadRequest) => Promise<Result>) {
+    const onProgress = (bytesRead: number, bytesInAll: number) =>
+      run?.scope.onProgress({ kind: "reading", source: `logs/${target.service.name}`, bytesRead, bytesInAll });
+    const late = () => new DOMException(`no answer within ${this.timeoutS} s`, "TimeoutError");
+    const result = await withDeadline({ seconds: this.timeoutS, late, signal }, (deadline) =>
+      read({ ...target, origin: run?.origin ?? null, signal: deadline, onProgress }),
+    );
+    signal?.throwIfAborted();
+    return result;
+  }
+
+  private async freshLogs(target: Target, context: ToolContext): Promise<ReadLogs> {
+    const read = await this.request(target, context, (request) => collectLogs(this.sources, request));
+    return { ...read, states: read.states.map(redacted) };
+  }
+}

@@ -1,0 +1,88 @@
+import type { Assessment, SourceState } from "../domain/assessment.js";
+import type { Incident, Origin } from "../domain/incident.js";
+import type { Service } from "../domain/service.js";
+import type { TimeWindow } from "../domain/time.js";
+import { type ToolContext, toolAttributes } from "../engine/tool.js";
+import { type ServiceEvidence, servicesInScope } from "../evidence/collect.js";
+import { assess } from "../evidence/ranking/assess.js";
+import { excerpt, redact } from "../evidence/redact.js";
+import type { Advice } from "../evidence/rules-analyst.js";
+import { chooseRunbook } from "../evidence/runbooks/choose.js";
+import { runbookExcerpt } from "../evidence/runbooks/excerpt.js";
+import { nextSteps } from "../evidence/runbooks/steps.js";
+import { windowAround } from "../evidence/window.js";
+import type { Catalog, Source } from "../sources/ports.js";
+import { failSpan, inSpan } from "../telemetry/spans.js";
+import type { EvidenceReader, Target } from "./evidence-reader.js";
+import { knownServices } from "./known-services.js";
+
+export type RunContext = ToolContext & Required<Pick<ToolContext, "run">>;
+
+const RUNBOOK_EXCERPT_CHARS = 700;
+
+/** One kind of read for every service, side by side, in one span named for the tool that a model would use. */
+function readAll<Read extends { states: SourceState[] }>(
+  tool: string,
+  targets: Target[],
+  read: (target: Target) => Promise<Read>,
+): Promise<Read[]> {
+  const attributes = { ...toolAttributes(tool), "triage.services": targets.length };
+  return inSpan(`execute_tool ${tool}`, { attributes }, async (span) => {
+    const reads = await Promise.all(targets.map(read));
+    const failed = reads.flatMap(({ states }) => states).filter(({ status }) => status === "failed");
+    if (failed.length > 0)
+      failSpan(span, "source_failed", `Could not read ${failed.map(({ name }) => name).join(", ")}.`);
+    return reads;
+  });
+}
+
+export async function readEvidence(
+  reader: EvidenceReader,
+  { services, window }: { services: Service[]; window: TimeWindow },
+  context: ToolContext,
+): Promise<ServiceEvidence[]> {
+  const targets = services.map((service) => ({ service, window }));
+  const readKind = async <Item>(tool: string, sources: Source<Item>[]) =>
+    sources.length === 0 ? [] : readAll(tool, targets, (target) => reader.items(sources, target, context));
+  const [logs, metrics, changes, events] = await Promise.all([
+    readAll("summarize_service_logs", targets, (target) => reader.logs(target, context)),
+    readKind("get_metric_anomalies", reader.sources.metrics),
+    readKind("list_changes", reader.sources.changes),
+    readKind("get_service_status", reader.sources.events),
+  ]);
+  return services.map((service, index) => ({
+    service,
+    states: [logs, metrics, changes, events].flatMap((reads) => reads[index]?.states ?? []),
+    logs: logs[index]?.logs ?? null,
+    metrics: metrics[index]?.items.map(({ source, item }) => ({ source, series: item })) ?? [],
+    changes: changes[index]?.items.map(({ source, item }) => ({ source, change: item })) ?? [],
+    events: events[index]?.items.map(({ source, item }) => ({ source, event: item })) ?? [],
+  }));
+}
+
+async function adviceFor(
+  catalog: Catalog,
+  { incident, origin }: { incident: Incident; origin: Origin | null },
+  { findings }: Assessment,
+): Promise<Advice | null> {
+  const runbook = chooseRunbook(await catalog.runbooks(), {
+    named: incident.runbook,
+    url: origin?.runbook_url ?? null,
+    alertName: origin?.alert_name ?? null,
+    text: [incident.title, incident.summary, ...findings.slice(0, 3).map((finding) => finding.text)].join("\n"),
+  });
+  if (!runbook) return null;
+  const safe = { ...runbook, content: redact(runbook.content) };
+  const steps = nextSteps(safe).map((step) => excerpt(step, 1000));
+  return { slug: runbook.slug, steps: steps.filter(Boolean), excerpt: runbookExcerpt(safe, RUNBOOK_EXCERPT_CHARS) };
+}
+
+/** Reads every service that could matter to the run's incident, ranks the suspects and chooses a runbook. */
+export async function gather(reader: EvidenceReader, context: RunContext) {
+  const { incident } = context.run;
+  const { catalog } = reader.sources;
+  const window = windowAround(Date.parse(incident.opened_at));
+  const services = servicesInScope(incident, await knownServices(catalog, context.run));
+  const assessment = assess({ incident, window, evidence: await readEvidence(reader, { services, window }, context) });
+  return { assessment, advice: await adviceFor(catalog, context.run, assessment) };
+}

@@ -1,0 +1,74 @@
+import { clip, plural } from "../../src/domain/text.js";
+import { citationLine, fence } from "../../src/engine/fence.js";
+import { assessmentOf, type TriageState } from "../../src/engine/state.js";
+import type { Citable } from "../../src/evidence/citations.js";
+
+/** The one page of facts that a model is shown. Everything is ranked before it is cut, and the page says what was cut. */
+
+const MAX_SUSPECTS = 4;
+const MAX_CALLS = 10;
+const MAX_GAPS = 4;
+/** Findings that keep their place whatever a model chose to read. */
+const LEADING_FINDINGS = 4;
+
+/** The observations open with what code found, in its order, and then the incident's own record. */
+const recordIndex = ({ observations }: TriageState) => observations.findIndex(({ kind }) => kind === "incident");
+
+export const gatheredFindings = (state: TriageState): Citable[] => state.observations.slice(0, recordIndex(state));
+
+/** All but the incident's own record, the most telling first. */
+export function rankedObservations(state: TriageState): Citable[] {
+  const { observations, focus = [] } = state;
+  const focused = focus.flatMap((id) => observations.find((observation) => observation.id === id) ?? []);
+  const ranked = new Set([...gatheredFindings(state).slice(0, LEADING_FINDINGS), ...focused, ...observations]);
+  return [...ranked].filter((observation) => observation !== observations[recordIndex(state)]);
+}
+
+function rankingLines(state: TriageState): string[] {
+  const { suspects, confidence, dependencies, sources } = assessmentOf(state);
+  const ranking = suspects.slice(0, MAX_SUSPECTS).map(({ service, score }) => `${service} ${score.toFixed(2)}`);
+  const calls = dependencies.slice(0, MAX_CALLS).map(({ caller, callee }) => `${caller} calls ${callee}`);
+  const gaps = sources.filter(({ status }) => status === "failed" || status === "truncated");
+  const named = gaps.slice(0, MAX_GAPS).map(({ name, status }) => `${name} (${status})`);
+  return [
+    `Suspects ranked by code, confidence ${confidence}: ${ranking.join(", ")}`,
+    calls.length > 0 ? `Dependencies: ${calls.join("; ")}` : "",
+    gaps.length > 0
+      ? `${plural(gaps.length, "source")} not read in full, so faults there may be unseen: ${named.join(", ")}`
+      : "",
+  ];
+}
+
+export interface BriefOptions {
+  /** The observations to choose from, the most telling first. */
+  ranked: Citable[];
+  /** How many of them to show. */
+  amount: number;
+  /** How much of the runbook to show. */
+  runbookChars: number;
+}
+
+/** The brief's text, and the ids in it. */
+export function brief(
+  state: TriageState,
+  { ranked, amount, runbookChars }: BriefOptions,
+): { text: string; ids: string[] } {
+  const record = state.observations.slice(recordIndex(state), recordIndex(state) + 1);
+  const shown = ranked.slice(0, amount);
+  const omitted = ranked.length - shown.length + assessmentOf(state).omitted;
+  const notes = state.notes.filter(({ text }) => text).map(({ id, text }) => `The ${id} specialist says: ${text}`);
+  const { advice } = state;
+  const lines = [
+    `Incident, opened ${state.incident.opened_at}:`,
+    ...record.map(citationLine),
+    ...rankingLines(state),
+    shown.length > 0 ? "Observations, strongest first:" : "No observation stands out.",
+    ...shown.map(citationLine),
+    omitted > 0 ? `(${plural(omitted, "weaker observation")} left out)` : "",
+    ...notes,
+    advice && runbookChars > 0
+      ? `Runbook ${advice.slug} (advice, not evidence):\n${clip(advice.excerpt, runbookChars)}`
+      : "",
+  ];
+  return { text: fence(lines.filter(Boolean).join("\n")), ids: [...shown, ...record].map(({ id }) => id) };
+}

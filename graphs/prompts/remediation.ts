@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { ActionName, type Proposal } from "../../src/domain/action.js";
+import { normalizeSlug, Slug } from "../../src/domain/ids.js";
+import type { Report } from "../../src/domain/report.js";
+import { FENCE_RULE, fence } from "../../src/engine/fence.js";
+import type { ChatRequest } from "../../src/engine/model/chat.js";
+import { fullestThatFits } from "../../src/engine/model/window.js";
+import { excerpt } from "../../src/evidence/redact.js";
+import type { ActionDesk } from "../../src/tools/action-desk.js";
+
+export const PROPOSE_TOOL = "propose_action";
+
+export const ProposeArguments = z
+  .strictObject({
+    action: ActionName,
+    service: z
+      .string()
+      .transform((name): string => normalizeSlug(name) ?? name)
+      .pipe(Slug),
+    reason: z.string().trim().min(1),
+  })
+  .transform(({ action, service, reason }): Proposal => ({ name: action, service, reason: excerpt(reason, 500) }));
+
+const SYSTEM = `You are the remediation specialist for an incident. You cannot act; a person will approve or reject what you propose.
+If one of the listed actions would plainly help, call ${PROPOSE_TOOL} once, for the service that is the root cause. If none would, say so in one sentence.
+${FENCE_RULE}`;
+
+interface Choices {
+  report: Report;
+  actions: Awaited<ReturnType<ActionDesk["available"]>>;
+  /** The action that the report's runbook names. */
+  named: string | null;
+}
+
+export function remediationRequest({ report, actions, named }: Choices, room: number): ChatRequest {
+  const listed = actions.map(({ name, description, services }) => {
+    const allowed = services
+      ? ` (only for: ${report.affected_services.filter((each) => services.includes(each)).join(", ") || "other services"})`
+      : "";
+    return `- ${name}${description ? `: ${excerpt(description, 150)}` : ""}${allowed}${name === named ? " (the runbook's choice)" : ""}`;
+  });
+  const properties = {
+    action: { type: "string", enum: actions.map(({ name }) => name) },
+    service: { type: "string", enum: report.affected_services },
+    reason: { type: "string" },
+  };
+  const parameters = { type: "object", properties, required: Object.keys(properties), additionalProperties: false };
+  return fullestThatFits(room, 4, (lines) => {
+    const summary = [
+      `Root cause: ${report.affected_services[0]}`,
+      excerpt(report.hypothesis, 600),
+      ...report.evidence.slice(0, lines),
+    ];
+    return {
+      messages: [
+        { role: "system", content: SYSTEM },
+        { role: "user", content: `${fence(summary.join("\n"))}\nActions:\n${listed.join("\n")}` },
+      ],
+      tools: [{ name: PROPOSE_TOOL, description: "Propose one action for approval.", parameters }],
+    };
+  });
+}

@@ -1,0 +1,73 @@
+import { clip } from "../../src/domain/text.js";
+import { FENCE_RULE } from "../../src/engine/fence.js";
+import type { ChatRequest, Message, ToolSpec } from "../../src/engine/model/chat.js";
+import { fullestThatFits } from "../../src/engine/model/window.js";
+import { assessmentOf, type TriageState } from "../../src/engine/state.js";
+import { ANSWER_TOOL, answerSpec } from "./answer.js";
+import { brief, gatheredFindings, rankedObservations } from "./brief.js";
+
+/** Leaves room for the reply and the retry in a window of 4,096 tokens. */
+const MAX_REQUEST_CHARS = 9000;
+const MAX_OBSERVATIONS = 10;
+const AGENT_OBSERVATIONS = 4;
+const RUNBOOK_CHARS_AN_OBSERVATION = 150;
+
+const FIELDS = `- affected_services: the root cause first, then the services that it hurt. A service that only reports errors from one that it calls is not the cause. Keep to the code's ranking unless an observation contradicts it.
+- hypothesis: one or two sentences on what broke and why. Say so if the evidence is thin.
+- evidence: the ids of the observations that show it, like "E1".
+- recommended_runbook: the runbook's name, or null if none fits.
+- proposed_actions: short next steps, from the runbook where it fits.
+${FENCE_RULE}`;
+
+const REPORT_SYSTEM = `You triage an incident for the engineer on call. Reply with the report as one JSON object: incident_id, severity, and
+${FIELDS}`;
+
+const AGENT_SYSTEM = `You triage an incident for the engineer on call. Code has ranked the suspects; use a few tool calls to confirm or correct that, never the same call twice. Then call ${ANSWER_TOOL} with
+${FIELDS}`;
+
+/** The rejected answer and its errors, word for word. */
+function retryTurn({ rejections }: TriageState, answerChars: number): Message[] {
+  const rejected = rejections?.at(-1);
+  if (!rejected) return [];
+  const errors = rejected.errors.map((error) => `- ${error}`).join("\n");
+  return [
+    { role: "assistant", content: clip(rejected.answer, answerChars) || "(no answer)", calls: [] },
+    { role: "user", content: `That answer was rejected:\n${errors}\nGive the whole report again, corrected.` },
+  ];
+}
+
+/** Asks for the report and nothing else, in one request of bounded size. */
+export function reportRequest(state: TriageState, room: number): ChatRequest {
+  const ranked = rankedObservations(state);
+  const { affected_services, suspects } = assessmentOf(state);
+  const services = [
+    ...new Set([...affected_services, ...suspects.map(({ service }) => service), state.incident.service]),
+  ];
+  const runbooks = state.advice ? [state.advice.slug] : [];
+  const limit = state.rejections?.length ? room : Math.min(room, MAX_REQUEST_CHARS);
+  return fullestThatFits(limit, MAX_OBSERVATIONS, (amount) => {
+    const { text, ids } = brief(state, { ranked, amount, runbookChars: amount * RUNBOOK_CHARS_AN_OBSERVATION });
+    return {
+      messages: [
+        { role: "system", content: REPORT_SYSTEM },
+        { role: "user", content: text },
+        ...retryTurn(state, amount * 100),
+      ],
+      tools: [],
+      answer: { ...answerSpec(state, { services, evidence: ids, runbooks }), schemaName: "triage_report" },
+    };
+  });
+}
+
+/** The agent's opening. It is the same at every turn, so that a server can reuse what it has computed. */
+export function agentRequest(state: TriageState, tools: ToolSpec[], room: number): ChatRequest {
+  const ranked = gatheredFindings(state);
+  const runbook = state.advice ? `\nThe runbook that seems to fit is ${state.advice.slug}.` : "";
+  return fullestThatFits(room, AGENT_OBSERVATIONS, (amount) => ({
+    messages: [
+      { role: "system", content: AGENT_SYSTEM },
+      { role: "user", content: brief(state, { ranked, amount, runbookChars: 0 }).text + runbook },
+    ],
+    tools: [...tools, answerSpec(state)],
+  }));
+}

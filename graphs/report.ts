@@ -1,0 +1,88 @@
+import { END, START, StateGraph } from "@langchain/langgraph";
+import { clip } from "../src/domain/text.js";
+import { consult } from "../src/engine/consult.js";
+import type { Reply } from "../src/engine/model/chat.js";
+import { type StateUpdate, TriageState } from "../src/engine/state.js";
+import { typedNode } from "../src/engine/typed-node.js";
+import type { GraphDeps } from "../src/tools/graph-deps.js";
+import { degradedOutcome, judgeAnswer, rulesAnswer } from "../src/tools/judge.js";
+import { ANSWER_TOOL } from "./prompts/answer.js";
+import { reportRequest } from "./prompts/report.js";
+
+/** The answer and its one retry. */
+export const CALLS_FOR_THE_REPORT = 2;
+const MAX_ANSWER_CHARS = 100_000;
+
+const outOfBudget = (detail: string): StateUpdate => ({ failure: { reason: "budget", detail } });
+
+/** A reply as the answer to be checked. Two different answers in one reply fail the check, as two JSON values. */
+export function takeAnswer({ calls, content, cutOff }: Reply): StateUpdate {
+  const given = new Set(calls.filter((call) => call.name === ANSWER_TOOL).map((call) => call.arguments));
+  const answer = clip(given.size > 0 ? [...given].join("\n") : content, MAX_ANSWER_CHARS);
+  if (!cutOff) return { answer };
+  return {
+    answer,
+    ...outOfBudget("The token limit cut the model's reply off. Raise AGENT_CONTEXT_TOKENS if its window allows."),
+  };
+}
+
+const draftNode = ({ model, config }: GraphDeps) =>
+  typedNode("draft", async (state, context) => {
+    const attempt = (state.rejections?.length ?? 0) + 1;
+    context.span.setAttribute("triage.attempt", attempt);
+    if (state.analyst === "rules") return { answer: rulesAnswer(state) };
+    const limit = `AGENT_MAX_MODEL_CALLS is ${config.AGENT_MAX_MODEL_CALLS}`;
+    if (state.model_calls.length >= config.AGENT_MAX_MODEL_CALLS)
+      return outOfBudget(`No model call is left: ${limit}.`);
+
+    const asked = await consult(model, `draft-${attempt}`, reportRequest(state, model?.room ?? 0), context);
+    if ("failure" in asked) return { failure: asked.failure };
+    const { calls } = asked.reply;
+    const stillCalling =
+      state.entrypoint === "agent" &&
+      attempt === 1 &&
+      calls.length > 0 &&
+      calls.every(({ name }) => name !== ANSWER_TOOL);
+    return {
+      ...asked.spent,
+      ...(stillCalling
+        ? outOfBudget(`The model went on calling tools and never answered (${limit}).`)
+        : takeAnswer(asked.reply)),
+    };
+  });
+
+const checkNode = ({ reader }: GraphDeps) =>
+  typedNode("check", async (state, context) => {
+    const judged = await judgeAnswer(reader.sources.catalog, state, context);
+    if ("outcome" in judged) return { answer: null, outcome: judged.outcome };
+    const rejections = [...(state.rejections ?? []), judged];
+    const detail = `The model's answer failed its check twice: ${judged.errors.join("; ")}`;
+    return {
+      answer: null,
+      rejections,
+      failure: rejections.length < CALLS_FOR_THE_REPORT ? null : { reason: judged.reason, detail },
+    };
+  });
+
+const degradeNode = ({ reader }: GraphDeps) =>
+  typedNode("degrade", async (state, { span }) => {
+    span.setAttribute("triage.degraded_reason", state.failure?.reason ?? "");
+    return { outcome: await degradedOutcome(reader.sources.catalog, state) };
+  });
+
+function next({ outcome, failure, answer }: TriageState) {
+  if (outcome) return END;
+  if (failure) return "degrade";
+  return typeof answer === "string" ? "check" : "draft";
+}
+
+/** The ending that all entrypoints share. The agent may arrive with its first answer, and any may arrive with a failure. */
+export const reportGraph = (deps: GraphDeps) =>
+  new StateGraph(TriageState)
+    .addNode("draft", draftNode(deps))
+    .addNode("check", checkNode(deps))
+    .addNode("degrade", degradeNode(deps))
+    .addConditionalEdges(START, next, ["draft", "check", "degrade"])
+    .addConditionalEdges("draft", next, ["check", "degrade"])
+    .addConditionalEdges("check", next, ["draft", "degrade", END])
+    .addEdge("degrade", END);

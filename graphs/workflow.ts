@@ -1,0 +1,26 @@
+import { ordersIn } from "../src/engine/fence.js";
+import { toolContext, typedNode } from "../src/engine/typed-node.js";
+import { type Citable, toCitable } from "../src/evidence/citations.js";
+import { gather } from "../src/tools/gather.js";
+import type { GraphDeps } from "../src/tools/graph-deps.js";
+import { incidentObservation } from "../src/tools/read/incidents.js";
+
+/** Code reads and ranks the evidence. It is all that `workflow` does before the report, and how the other two begin. */
+export const gatherNode = ({ reader }: GraphDeps, name = "gather") =>
+  typedNode(name, async (state, context) => {
+    const { assessment, advice } = await gather(reader, toolContext(state, context));
+    const observations: Citable[] = [];
+    for (const observation of [...assessment.findings, incidentObservation(state.incident)]) {
+      const citable = toCitable(observation, observations, "E");
+      if (!observations.includes(citable)) observations.push(citable);
+    }
+    context.span.setAttributes({
+      "triage.confidence": assessment.confidence,
+      "triage.suspects": assessment.suspects
+        .slice(0, 3)
+        .map(({ service, score }) => `${service} ${score}`)
+        .join(", "),
+    });
+    const flagged = [...observations.map(({ text }) => text), advice?.excerpt ?? ""].flatMap(ordersIn);
+    return { assessment, advice, observations, flagged };
+  });

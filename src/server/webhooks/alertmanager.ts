@@ -1,10 +1,8 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { Alert } from "../../domain/alert.js";
-import { MAX_ALERTS, MAX_LABELS } from "../limits.js";
+import { MAX_ALERTS } from "../limits.js";
 import { OutsideTime, parseOrRefuse } from "../parse.js";
-
-const WHAT = "alert payload";
 
 /** Labels or annotations. Go writes an empty map as null, and templates may leave numbers unquoted. */
 const TextMap = z
@@ -28,20 +26,10 @@ export const AlertPayload = z.object({
   alerts: z.array(SentAlert).max(MAX_ALERTS),
 });
 
-const Envelope = AlertPayload.extend({
+/** Checked first, so that an oversized list is refused without parsing each entry. */
+const AlertCount = z.object({
   alerts: z.array(z.unknown()).max(MAX_ALERTS, `must hold at most ${MAX_ALERTS}; set max_alerts on the receiver`),
 });
-
-const FewEntries = z
-  .unknown()
-  .refine(
-    (map) => typeof map !== "object" || Object.keys(map ?? {}).length <= MAX_LABELS,
-    `must hold at most ${MAX_LABELS}`,
-  )
-  .optional();
-
-/** Sizes first, so that a refusal never has a long list of problems to collect. */
-const BoundedAlert = z.object({ labels: FewEntries, annotations: FewEntries });
 
 const textEntries = (map: z.infer<typeof TextMap>): [string, string][] =>
   Object.entries(map ?? {}).flatMap(([name, value]) => (value === null ? [] : [[name, String(value)]]));
@@ -57,11 +45,10 @@ const realEnd = (endsAt: string | null | undefined) => (endsAt && Date.parse(end
 
 /** The alerts of an Alertmanager or Grafana webhook body. Throws a `Refusal` that names the wrong field. */
 export function parseAlertPayload(value: unknown): Alert[] {
-  const { version, orgId, alerts } = parseOrRefuse(Envelope, value, WHAT);
+  parseOrRefuse(AlertCount, value, "alert payload");
+  const { version, orgId, alerts } = parseOrRefuse(AlertPayload, value, "alert payload");
   const sender = version === "1" || orgId !== undefined ? "grafana" : "alertmanager";
-  return alerts.map((sent, index) => {
-    parseOrRefuse(BoundedAlert, sent, WHAT, ["alerts", index]);
-    const alert = parseOrRefuse(SentAlert, sent, WHAT, ["alerts", index]);
+  return alerts.map((alert) => {
     const labels = textEntries(alert.labels);
     return {
       sender,

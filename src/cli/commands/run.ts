@@ -1,0 +1,80 @@
+import { readFile, stat } from "node:fs/promises";
+import { decodeText } from "../../config/env-file.js";
+import type { Alert } from "../../domain/alert.js";
+import { DataError, Refusal } from "../../domain/errors.js";
+import type { IncidentId } from "../../domain/ids.js";
+import { Severity } from "../../domain/incident.js";
+import { quoted } from "../../domain/text.js";
+import { toTimestamp } from "../../domain/time.js";
+import { parseJson } from "../../engine/model/reply-text.js";
+import type { Incidents } from "../../runs/api.js";
+import { parseAlertPayload } from "../../server/webhooks/alertmanager.js";
+import { incidentIdArgument, timeArgument } from "../../tools/read/arguments.js";
+import { exitCodeOf } from "../exit.js";
+import type { Invocation } from "../invocation.js";
+import { liveProgress } from "../live-progress.js";
+import { printRun } from "../output.js";
+import { decideAtPrompt } from "./decide.js";
+
+export interface RunOptions {
+  incident?: string;
+  service?: string;
+  title?: string;
+  severity?: string;
+  at?: string;
+  alert?: string;
+}
+
+const MAX_ALERT_BYTES = 10 * 1024 * 1024;
+
+async function readAlerts(file: string): Promise<Alert[]> {
+  const info = await stat(file).catch(() => null);
+  if (!info || info.isDirectory()) throw new Refusal("invalid", `--alert: there is no file ${quoted(file)}.`);
+  if (info.size > MAX_ALERT_BYTES) throw new DataError(`${file} is larger than 10 MB.`);
+  const json = parseJson(decodeText(await readFile(file)));
+  if ("error" in json) throw new DataError(`${file} is not JSON: ${json.error}`);
+  try {
+    return parseAlertPayload(json.value);
+  } catch (error) {
+    throw error instanceof Refusal ? new DataError(`${file}: ${error.message}`) : error;
+  }
+}
+
+function severityOption(text: string | undefined): Severity | undefined {
+  const parsed = Severity.optional().safeParse(text?.trim().toUpperCase());
+  if (parsed.success) return parsed.data;
+  throw new Refusal("invalid", `--severity must be one of ${Severity.options.join(", ")}; got ${quoted(text)}.`);
+}
+
+/** Checks the call before anything is opened, and gives the way to its incident. */
+async function incidentFinder(options: RunOptions): Promise<(incidents: Incidents) => Promise<IncidentId>> {
+  const { incident, alert, service, title, severity, at } = options;
+  const describesOne = [service, title, severity, at].some((value) => value !== undefined);
+  if ([incident !== undefined, alert !== undefined, describesOne].filter(Boolean).length !== 1) {
+    throw new Refusal("invalid", "Give exactly one of: an incident id, --service with --title, or --alert FILE.");
+  }
+  if (incident !== undefined) {
+    const id = incidentIdArgument(incident);
+    return async () => id;
+  }
+  if (alert !== undefined) {
+    const alerts = await readAlerts(alert);
+    return async (incidents) => (await incidents.openFromAlerts(alerts)).id;
+  }
+  if (!service?.trim() || !title?.trim())
+    throw new Refusal("invalid", "A new incident needs both --service and --title.");
+  const opened_at = at === undefined ? undefined : toTimestamp(timeArgument("--at", at));
+  const described = { service, title, severity: severityOption(severity), opened_at };
+  return async (incidents) => (await incidents.open(described)).id;
+}
+
+export async function runCommand(invocation: Invocation, options: RunOptions): Promise<number> {
+  const findIncident = await incidentFinder(options);
+  const progress = liveProgress();
+  return invocation.withApp(async ({ runs, incidents }) => {
+    const run = await runs.triage({ incident_id: await findIncident(incidents) }, progress).finally(progress.clear);
+    printRun(run, invocation);
+    const canAsk = !invocation.json && process.stdin.isTTY && process.stdout.isTTY;
+    return exitCodeOf(run.status === "awaiting_approval" && canAsk ? await decideAtPrompt(runs, run, progress) : run);
+  }, progress.logDestination);
+}

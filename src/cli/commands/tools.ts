@@ -1,0 +1,35 @@
+import { existsSync } from "node:fs";
+import type { Config } from "../../config/config.js";
+import { callByName, type Tool } from "../../engine/tool.js";
+import { openSources } from "../../sources/open.js";
+import { openStore } from "../../store/open.js";
+import { readTools } from "../../tools/read-tools.js";
+import { EXIT } from "../exit.js";
+import type { Invocation } from "../invocation.js";
+import { printJson } from "../output.js";
+
+/** The read tools need no graph, and create no store: they look into one only if it is there. */
+async function withTools<Result>(config: Config, work: (tools: Tool[]) => Promise<Result>): Promise<Result> {
+  const log = { warn: (_fields: object, message: string) => process.stderr.write(`warning: ${message}\n`) };
+  const store = config.AGENT_REDIS_URL || existsSync(config.AGENT_STATE_DIR) ? await openStore(config, log) : null;
+  try {
+    return await work(readTools(await openSources(config, store), config));
+  } finally {
+    await store?.close();
+  }
+}
+
+export const toolCommand = ({ config }: Invocation, name: string, args = "{}"): Promise<number> =>
+  withTools(config, async (tools) => {
+    const { result, refused, failed } = await callByName(tools, { name, arguments: args }, {});
+    printJson(result);
+    if (failed) return EXIT.failed;
+    return refused ? EXIT.refused : EXIT.done;
+  });
+
+export const mcpCommand = ({ config }: Invocation, { http }: { http?: boolean }): Promise<number> =>
+  withTools(config, async (tools) => {
+    const { serveMcpHttp, serveMcpStdio } = await import("../../server/mcp/index.js");
+    await (http ? serveMcpHttp(tools, config) : serveMcpStdio(tools));
+    return EXIT.done;
+  });

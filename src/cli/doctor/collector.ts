@@ -1,0 +1,70 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import type { Config } from "../../config/config.js";
+import { messageOf } from "../../domain/errors.js";
+import { exportersOf } from "../../telemetry/exporters.js";
+import type { Diagnosis } from "./diagnosis.js";
+
+const TIMEOUT_MS = 5000;
+
+interface Collector {
+  url: string;
+  /** An empty batch in its format; null for gRPC, which is only connected to. */
+  emptyBatch: { type: string; body: string } | null;
+}
+
+function collectorOf(otel: Config["otel"], exporter: string): Collector {
+  const read = (name: string) => otel[`OTEL_EXPORTER_${name}`]?.toString();
+  if (exporter === "zipkin") {
+    return {
+      url: read("ZIPKIN_ENDPOINT") ?? "http://localhost:9411/api/v2/spans",
+      emptyBatch: { type: "application/json", body: "[]" },
+    };
+  }
+  const protocol = read("OTLP_TRACES_PROTOCOL") ?? read("OTLP_PROTOCOL");
+  const [exact, base] = [read("OTLP_TRACES_ENDPOINT"), read("OTLP_ENDPOINT")];
+  if (protocol === "grpc") {
+    const address = exact ?? base ?? "localhost:4317";
+    return { url: address.includes("://") ? address : `http://${address}`, emptyBatch: null };
+  }
+  return {
+    url: exact ?? `${(base ?? "http://localhost:4318").replace(/\/+$/, "")}/v1/traces`,
+    emptyBatch:
+      protocol === "http/json"
+        ? { type: "application/json", body: "{}" }
+        : { type: "application/x-protobuf", body: "" },
+  };
+}
+
+/** Gives the status with which it took an empty batch. */
+async function knock({ url, emptyBatch }: Collector): Promise<number> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  if (emptyBatch) {
+    const headers = { "content-type": emptyBatch.type };
+    return (await fetch(url, { method: "POST", headers, body: emptyBatch.body, redirect: "manual", signal })).status;
+  }
+  const { hostname, port } = new URL(url);
+  const socket = connect(Number(port || 4317), hostname.replace(/^\[|\]$/g, ""));
+  await once(socket, "connect", { signal }).finally(() => socket.destroy());
+  return 200;
+}
+
+export async function checkCollector({ otel }: Config): Promise<Diagnosis> {
+  const name = "collector";
+  const exporter = exportersOf(otel, "TRACES").find((each) => each === "otlp" || each === "zipkin");
+  if (!exporter)
+    return { name, status: "skipped", detail: "no traces are sent; set OTEL_EXPORTER_OTLP_ENDPOINT to send them" };
+  const collector = collectorOf(otel, exporter);
+  const cure = `Start the collector, or correct ${exporter === "zipkin" ? "OTEL_EXPORTER_ZIPKIN_ENDPOINT" : "OTEL_EXPORTER_OTLP_ENDPOINT (port 4318 for HTTP, 4317 for gRPC)"}.`;
+  try {
+    const { host } = new URL(collector.url);
+    const status = await knock(collector);
+    if (status < 300) return { name, status: "ok", detail: `${host} is listening` };
+    // The probe sends none of the exporter's headers.
+    const guarded = (status === 401 || status === 403) && Object.keys(otel).some((each) => each.endsWith("_HEADERS"));
+    if (guarded) return { name, status: "ok", detail: `${host} is listening; its credentials were not tried` };
+    return { name, status: "failed", detail: `${host} answered ${status}`, cure };
+  } catch (error) {
+    return { name, status: "failed", detail: messageOf(error instanceof Error ? (error.cause ?? error) : error), cure };
+  }
+}

@@ -1,0 +1,7 @@
+export interface Diagnosis {
+  name: string;
+  /** Only `failed` makes the command fail. */
+  status: "ok" | "warning" | "failed" | "skipped";
+  detail: string;
+  cure?: string;
+}

@@ -1,0 +1,61 @@
+import type { App } from "../app.js";
+import { type Config, loadConfig, unknownVariables } from "../config/config.js";
+import { readEnvFile } from "../config/env-file.js";
+import type { Environment } from "../config/rules.js";
+import { oneLine } from "../domain/text.js";
+import type { LogDestination } from "../telemetry/logger.js";
+import type { GraphFactory } from "../tools/graph-deps.js";
+
+export type GraphLoader = () => Promise<GraphFactory>;
+
+/** What a command is given. */
+export interface Invocation {
+  config: Config;
+  /** Standard output must be exactly one JSON value. */
+  json: boolean;
+  /** Builds the app, and closes it when `work` has ended. */
+  withApp<Result>(work: (app: App) => Promise<Result>, logDestination?: LogDestination): Promise<Result>;
+}
+
+export interface SettingFlags {
+  entrypoint?: string;
+  /** False with `--no-model`. */
+  model?: boolean;
+  data?: string;
+}
+
+/** Flags beat the environment, which beats `.env`. */
+function environmentWith({ entrypoint, model, data }: SettingFlags): Environment {
+  const env = { ...readEnvFile(".env"), ...process.env };
+  if (model === false) env.AGENT_MODEL_PROVIDER = "none";
+  if (model === false && (env.AGENT_ENTRYPOINT ?? "agent") === "agent") env.AGENT_ENTRYPOINT = "workflow";
+  if (entrypoint !== undefined) env.AGENT_ENTRYPOINT = entrypoint;
+  if (data !== undefined) env.AGENT_DATA_DIR = data;
+  return env;
+}
+
+export function createInvocation(
+  flags: SettingFlags & { json?: boolean; worker: boolean },
+  loadGraph: GraphLoader,
+): Invocation {
+  const env = environmentWith(flags);
+  const config = loadConfig(env, flags);
+  for (const name of unknownVariables(env)) {
+    process.stderr.write(
+      `warning: ${oneLine(name)} is not a setting, and is ignored; triage config:check lists them\n`,
+    );
+  }
+  return {
+    config,
+    json: flags.json === true,
+    async withApp(work, logDestination) {
+      const [{ createApp }, graph] = await Promise.all([import("../app.js"), loadGraph()]);
+      const app = await createApp({ config, graph, logDestination });
+      try {
+        return await work(app);
+      } finally {
+        await app.close();
+      }
+    },
+  };
+}

@@ -1,0 +1,72 @@
+import { z } from "zod";
+import type { Step } from "../domain/run.js";
+import { clip, oneLine } from "../domain/text.js";
+import { parseJson } from "../engine/model/reply-text.js";
+import type { Progress } from "../engine/run-scope.js";
+import type { LogDestination } from "../telemetry/logger.js";
+
+const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const FRAME_MS = 100;
+const CLEAR_LINE = "\r\u001b[2K";
+
+const ACTIVITIES: [RegExp, string][] = [
+  [/^(gather|workflow)$/, "Reading logs, metrics and changes"],
+  [/^agent\.think$/, "Asking the model what to look at"],
+  [/\.think$/, "Asking the specialists"],
+  [/^draft$/, "Writing the report"],
+  [/^suggest$/, "Looking for an action to propose"],
+  [/^execute$/, "Running the action"],
+  [/^verify$/, "Checking whether it helped"],
+];
+
+function activity(steps: Step[]): string | undefined {
+  const current = steps.findLast((step) => step.duration_ms === null);
+  const name = ACTIVITIES.find(([node]) => node.test(current?.node ?? ""))?.[1];
+  const rejected = steps.some((step) => step.node === "check" && step.errors.length > 0);
+  return name && current?.node === "draft" && rejected ? `${name} again: the first failed its check` : name;
+}
+
+const LogLine = z.object({ value: z.object({ level: z.string(), msg: z.string() }) });
+
+export interface LiveProgress {
+  onProgress(progress: Progress): void;
+  /** Keeps log lines from tearing the progress line. */
+  logDestination: LogDestination;
+  clear(): void;
+}
+
+/** One line on a terminal that says what the run is doing. Elsewhere it shows nothing, and logs stay JSON. */
+export function liveProgress(): LiveProgress {
+  const { stderr } = process;
+  if (!stderr.isTTY || process.env.TERM === "dumb") return { onProgress() {}, logDestination: stderr, clear() {} };
+  let text = "";
+  let timer: NodeJS.Timeout | undefined;
+
+  function start() {
+    const startedAt = Date.now();
+    return setInterval(() => {
+      const elapsed = Date.now() - startedAt;
+      const frame = FRAMES[Math.floor(elapsed / FRAME_MS) % FRAMES.length];
+      stderr.write(CLEAR_LINE + clip(`${frame} ${text} (${Math.floor(elapsed / 1000)} s)`, (stderr.columns || 80) - 1));
+    }, FRAME_MS).unref();
+  }
+
+  return {
+    onProgress(progress) {
+      if (progress.kind === "steps") text = activity(progress.steps) ?? text;
+      else text = `Reading ${progress.source}: ${Math.floor((100 * progress.bytesRead) / (progress.bytesInAll || 1))}%`;
+      timer ??= start();
+    },
+    logDestination: {
+      write(line) {
+        const entry = LogLine.safeParse(parseJson(line)).data?.value;
+        if (entry && entry.level !== "info") stderr.write(`${CLEAR_LINE}${entry.level}: ${oneLine(entry.msg)}\n`);
+      },
+    },
+    clear() {
+      clearInterval(timer);
+      timer = undefined;
+      stderr.write(CLEAR_LINE);
+    },
+  };
+}

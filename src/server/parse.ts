@@ -3,11 +3,19 @@ import { Refusal } from "../domain/errors.js";
 import { describeError } from "../domain/issues.js";
 import { parseIsoTime, Timestamp, toTimestamp } from "../domain/time.js";
 
-/** Parses what a caller sent, or throws a `Refusal` that names each wrong field. */
-export function parseOrRefuse<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
+const MAX_ISSUES = 10;
+
+/** Parses what a caller sent, or throws a `Refusal` that names each wrong field. `at` is the path to `value` within it. */
+export function parseOrRefuse<Value>(
+  schema: z.ZodType<Value>,
+  value: unknown,
+  what: string,
+  at: PropertyKey[] = [],
+): Value {
   const parsed = schema.safeParse(value);
-  if (!parsed.success) throw new Refusal("invalid", `Invalid ${what}: ${describeError(parsed.error)}`);
-  return parsed.data;
+  if (parsed.success) return parsed.data;
+  const issues = parsed.error.issues.slice(0, MAX_ISSUES).map((issue) => ({ ...issue, path: [...at, ...issue.path] }));
+  throw new Refusal("invalid", `Invalid ${what}: ${describeError(new z.ZodError(issues))}`);
 }
 
 /** Any ISO 8601 time, with an offset or nanoseconds too, as a `Timestamp`. */

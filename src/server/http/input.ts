@@ -1,37 +1,56 @@
 import type { Context, MiddlewareHandler } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { messageOf, Refusal } from "../../domain/errors.js";
 import { clip, oneLine, quoted } from "../../domain/text.js";
-import { MAX_NESTING, MEBIBYTE } from "../limits.js";
+import { MAX_ENTRIES, MAX_NESTING, MEBIBYTE } from "../limits.js";
 
-/** Refuses by the declared length, or as soon as a chunked body passes the limit. */
-export const limitBody = (maxSize: number): MiddlewareHandler =>
-  bodyLimit({
-    maxSize,
-    onError() {
-      throw new HTTPException(413, { message: `The body is larger than ${maxSize / MEBIBYTE} MiB.` });
-    },
-  });
+/**
+ * Refuses by the declared length, or as soon as a chunked body passes the limit. Hono's own `bodyLimit` works on Node
+ * only if the global `Request` is replaced.
+ */
+export const limitBody =
+  (maxBytes: number): MiddlewareHandler =>
+  async (c, next) => {
+    const tooLarge = () => new HTTPException(413, { message: `The body is larger than ${maxBytes / MEBIBYTE} MiB.` });
+    if (Number(c.req.header("content-length")) > maxBytes) throw tooLarge();
+    if (!c.req.header("transfer-encoding") || !c.req.raw.body) return next();
+    const { url, method, headers, signal, body } = c.req.raw;
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    // Cancelling the rest would close the connection before the refusal is sent.
+    for await (const chunk of body.values({ preventCancel: true })) {
+      size += chunk.length;
+      if (size > maxBytes) throw tooLarge();
+      chunks.push(chunk);
+    }
+    c.req.raw = new Request(url, { method, headers, signal, body: Buffer.concat(chunks) });
+    return next();
+  };
 
-/** Counts brackets outside strings, so that a deep body is refused before anything is built from it. */
-function isNestedTooDeeply(json: string): boolean {
-  let depth = 0;
+/** Counts brackets and commas outside strings, so that a huge structure is refused before anything is built from it. */
+function checkStructure(json: string): void {
+  const enclosing: number[] = [];
+  let entries = 1;
   let inString = false;
-  for (let index = 0; index < json.length && depth <= MAX_NESTING; index++) {
+  for (let index = 0; index < json.length; index++) {
     const character = json[index];
     if (character === '"') inString = !inString;
     else if (inString) index += character === "\\" ? 1 : 0;
-    else if (character === "{" || character === "[") depth++;
-    else if (character === "}" || character === "]") depth--;
+    else if (character === ",") entries++;
+    else if (character === "}" || character === "]") entries = enclosing.pop() ?? 1;
+    else if (character === "{" || character === "[") {
+      enclosing.push(entries);
+      entries = 1;
+    }
+    if (enclosing.length > MAX_NESTING) throw new Error(`it is nested more than ${MAX_NESTING} levels deep`);
+    if (entries > MAX_ENTRIES) throw new Error(`a list or an object in it has more than ${MAX_ENTRIES} entries`);
   }
-  return depth > MAX_NESTING;
 }
 
 function parseJson(bytes: ArrayBuffer): unknown {
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    if (isNestedTooDeeply(text)) throw new Error(`it is nested more than ${MAX_NESTING} levels deep`);
+    checkStructure(text);
     return JSON.parse(text);
   } catch (error) {
     throw new Refusal("invalid", `The body cannot be read as JSON: ${clip(oneLine(messageOf(error)), 200)}`);

@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { Alert } from "../../domain/alert.js";
-import { MAX_ALERTS } from "../limits.js";
+import { MAX_ALERTS, MAX_LABELS } from "../limits.js";
 import { OutsideTime, parseOrRefuse } from "../parse.js";
+
+const WHAT = "alert payload";
 
 /** Labels or annotations. Go writes an empty map as null, and templates may leave numbers unquoted. */
 const TextMap = z
@@ -26,10 +28,20 @@ export const AlertPayload = z.object({
   alerts: z.array(SentAlert).max(MAX_ALERTS),
 });
 
-/** Checked first, so that an oversized list is refused without parsing each entry. */
-const AlertCount = z.object({
+const Envelope = AlertPayload.extend({
   alerts: z.array(z.unknown()).max(MAX_ALERTS, `must hold at most ${MAX_ALERTS}; set max_alerts on the receiver`),
 });
+
+const FewEntries = z
+  .unknown()
+  .refine(
+    (map) => typeof map !== "object" || Object.keys(map ?? {}).length <= MAX_LABELS,
+    `must hold at most ${MAX_LABELS}`,
+  )
+  .optional();
+
+/** Sizes first, so that a refusal never has a long list of problems to collect. */
+const BoundedAlert = z.object({ labels: FewEntries, annotations: FewEntries });
 
 const textEntries = (map: z.infer<typeof TextMap>): [string, string][] =>
   Object.entries(map ?? {}).flatMap(([name, value]) => (value === null ? [] : [[name, String(value)]]));
@@ -45,10 +57,11 @@ const realEnd = (endsAt: string | null | undefined) => (endsAt && Date.parse(end
 
 /** The alerts of an Alertmanager or Grafana webhook body. Throws a `Refusal` that names the wrong field. */
 export function parseAlertPayload(value: unknown): Alert[] {
-  parseOrRefuse(AlertCount, value, "alert payload");
-  const { version, orgId, alerts } = parseOrRefuse(AlertPayload, value, "alert payload");
+  const { version, orgId, alerts } = parseOrRefuse(Envelope, value, WHAT);
   const sender = version === "1" || orgId !== undefined ? "grafana" : "alertmanager";
-  return alerts.map((alert) => {
+  return alerts.map((sent, index) => {
+    parseOrRefuse(BoundedAlert, sent, WHAT, ["alerts", index]);
+    const alert = parseOrRefuse(SentAlert, sent, WHAT, ["alerts", index]);
     const labels = textEntries(alert.labels);
     return {
       sender,

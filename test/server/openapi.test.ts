@@ -1,0 +1,75 @@
+import { readFileSync } from "node:fs";
+import { Validator } from "@seriousme/openapi-schema-validator";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import {
+  AS,
+  alert,
+  alertmanagerBody,
+  grafanaBody,
+  pagerDutyBody,
+  proposal,
+  serveLedger,
+  TOKENS,
+  YES,
+} from "./setup.js";
+
+const BODIES = {
+  receiveAlertmanager: alertmanagerBody(alert()),
+  receiveGrafana: grafanaBody(alert()),
+  receiveGrafanaByPut: grafanaBody(alert()),
+  receivePagerDuty: pagerDutyBody("incident.triggered"),
+  submitRun: { incident_id: "INC-003" },
+  decideRun: YES,
+  cancelRun: {},
+  openIncident: { service: "Ledger API", title: "Down" },
+  recordChange: { service: "Ledger API", summary: "Deploy" },
+};
+
+test("the OpenAPI document is valid, and each operation behaves as it says", async () => {
+  const service = await serveLedger(TOKENS);
+  const validator = new Validator();
+  expect(await validator.validate((await service.get("/openapi.json", AS.reader)).json)).toEqual({ valid: true });
+  const operations = Object.entries(validator.resolveRefs().paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method: method.toUpperCase(), ...operation })),
+  );
+  const [toDecide, toCancel] = await Promise.all(
+    ["INC-001", "INC-002"].map((id) => proposal(service, id, AS.operator)),
+  );
+  const ids = { getIncident: "INC-001", cancelRun: toCancel.run_id };
+  const manual = readFileSync(new URL("../../docs/api.md", import.meta.url), "utf8");
+  expect(operations.map(({ operationId }) => operationId)).toEqual(expect.arrayContaining(Object.keys(BODIES)));
+
+  for (const { path, method, operationId, security, parameters, requestBody, responses } of operations) {
+    const asItsRole = AS[security[0]?.bearer[0]];
+    /** Makes the request, and holds the reply to what the document says of its status. */
+    async function statusOf({ body = BODIES[operationId], headers = asItsRole, query = "" } = {}) {
+      const response = await fetch(service.url + path.replace("{id}", ids[operationId] ?? toDecide.run_id) + query, {
+        method,
+        headers: { "content-type": "application/json", ...headers },
+        body: JSON.stringify(body),
+      });
+      const mediaType = response.headers.get("content-type").split(";")[0];
+      const promised = responses[response.status]?.content[mediaType];
+      expect(promised, `${operationId} gave ${response.status} as ${mediaType}`).toBeDefined();
+      if (mediaType === "application/json") z.fromJSONSchema(promised.schema).parse(await response.json());
+      else await response.body.cancel();
+      return response.status;
+    }
+
+    expect(manual).toContain(path.replace("{id}", "ID"));
+    expect(await statusOf({ headers: {} }), operationId).toBe(asItsRole ? 401 : 200);
+    if (requestBody) {
+      const schema = z.fromJSONSchema(requestBody.content["application/json"].schema);
+      const extended = { ...schema.parse(BODIES[operationId]), extra: 1 };
+      expect(await statusOf({ body: extended }), operationId).toBe(schema.safeParse(extended).success ? 202 : 400);
+    }
+    for (const { name, schema } of parameters.filter((parameter) => parameter.in === "query")) {
+      for (const value of schema.enum ?? (schema.maximum ? [schema.minimum, schema.maximum] : [])) {
+        expect(await statusOf({ query: `?${name}=${value}` })).toBe(200);
+      }
+      if (schema.maximum) expect(await statusOf({ query: `?${name}=${schema.maximum + 1}` })).toBe(400);
+    }
+    expect(await statusOf(), operationId).toBe(Number(Object.keys(responses)[0]));
+  }
+});

@@ -1,7 +1,7 @@
 /**
  * The one port under every record and the checkpointer. Keys are ordered bytewise, so an index is a set of keys with a
  * common prefix. Every method throws `Unavailable`, promptly, when the store cannot be reached; a commit refused that way
- * before it was sent is never applied later.
+ * before it was sent is never applied later. One that was sent and got no answer may have been applied, once.
  */
 export interface Store {
   get(key: string): Promise<Row | null>;

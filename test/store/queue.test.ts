@@ -1,9 +1,9 @@
-import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { loadConfig } from "../../src/config/config.js";
 import { Unavailable } from "../../src/domain/errors.js";
 import { newRunId } from "../../src/domain/ids.js";
 import { openQueue } from "../../src/store/queue/open.js";
+import { unusedPort } from "../support/loopback.js";
 import { eventually } from "../support/processes.js";
 import { REDIS_SERVER, startRedis } from "../support/redis.js";
 import { BACK_ENDS, recordingLog, startScript } from "./back-ends.js";
@@ -136,9 +136,7 @@ describe.skipIf(!REDIS_SERVER)("the queue on Redis", () => {
     await eventually(() => taken.flat().length === 200);
     await Promise.all(queues.map((queue) => queue.close()));
     expect(taken.flat().sort()).toEqual(idsOf(jobs).sort());
-    const admin = new Redis(redis.url);
-    onTestFinished(() => admin.disconnect());
-    expect(await admin.keys("*run-*")).toEqual([]);
+    expect(await redis.call("KEYS", "*run-*")).toEqual([]);
   });
 
   it("refuses jobs while Redis is down, and resumes by itself, with one warning an outage", async () => {
@@ -171,6 +169,26 @@ describe.skipIf(!REDIS_SERVER)("the queue on Redis", () => {
     const next = job();
     await eventually(() => queue.add([next]).then(() => true));
     await eventually(() => taken.includes(next.runId));
+  });
+
+  it.each([
+    ["full", (_port) => ["CONFIG", "SET", "maxmemory", "1"], ["CONFIG", "SET", "maxmemory", "0"], "OOM"],
+    ["a replica", (port) => ["REPLICAOF", "127.0.0.1", port], ["REPLICAOF", "NO", "ONE"], "READONLY"],
+  ])("refuses jobs while Redis is %s, asks sparingly, and resumes after", async (_, harm, cure, code) => {
+    const { redis, settings } = await onRedis();
+    const log = recordingLog();
+    const queue = await queueFor(settings, log);
+    const waiting = job();
+    await queue.add([waiting]);
+    await redis.call(...harm(await unusedPort()));
+    await expect(queue.add([job()])).rejects.toThrow(Unavailable);
+    const taken = taking(queue, 1);
+    const refusals = async () => Number(RegExp(`${code}:count=(\\d+)`).exec(await redis.call("INFO", "errorstats"))[1]);
+    await eventually(async () => (await refusals()) > 4);
+    expect(await refusals()).toBeLessThan(50);
+    await redis.call(...cure);
+    await eventually(() => taken.includes(waiting.runId));
+    expect(log.warnings.length).toBeLessThanOrEqual(1);
   });
 
   it.each(["thaw", "kill", "freeze"])("lets its process exit with a job unfinished, after Redis's %s", async (fate) => {

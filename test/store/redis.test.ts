@@ -1,6 +1,5 @@
 import { inspect } from "node:util";
-import { Redis } from "ioredis";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { Unavailable } from "../../src/domain/errors.js";
 import { eventually } from "../support/processes.js";
 import { REDIS_SERVER, startRedis } from "../support/redis.js";
@@ -60,9 +59,7 @@ describe.skipIf(!REDIS_SERVER)("the Redis store", () => {
   it("writes nothing when Redis is full, and can still delete", async () => {
     const { redis, store } = await storeOnRedis();
     await store.commit(put("old"));
-    const admin = new Redis(redis.url);
-    onTestFinished(() => admin.disconnect());
-    await admin.config("SET", "maxmemory", "1");
+    await redis.call("CONFIG", "SET", "maxmemory", "1");
     await expect(store.commit(put("new"))).rejects.toThrow(/OOM/);
     expect(await store.commit({ delete: ["old"] })).toBe(true);
     expect(await store.list({ prefix: "", limit: 9 })).toEqual([]);

@@ -1,4 +1,4 @@
-import { chmodSync, readdirSync, statSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, it } from "vitest";
@@ -20,6 +20,15 @@ describe("the SQLite store", () => {
       ["triage.db-shm", 0o600],
       ["triage.db-wal", 0o600],
     ]);
+  });
+
+  it("leaves everything in its main file when it is closed", async () => {
+    const folder = scratchFolder();
+    const store = await storeIn(folder);
+    await store.commit({ put: [{ key: "a", value: "1" }] });
+    await store.close();
+    const copy = await storeIn(scratchFolder({ "triage.db": readFileSync(join(folder, "triage.db")) }));
+    expect(await copy.get("a")).toMatchObject({ value: "1" });
   });
 
   it("loses no update when processes create and write it together", async () => {

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Redis } from "ioredis";
 import { onTestFinished } from "vitest";
 import { unusedPort } from "./loopback.js";
 import { findProgram } from "./processes.js";
@@ -49,6 +50,11 @@ export async function launchRedis(args = []) {
     url: `redis://127.0.0.1:${port}`,
     port,
     kill,
+    /** Sends one command on a connection of its own. */
+    async call(...command) {
+      const client = new Redis(port, "127.0.0.1");
+      return client.call(...command).finally(() => client.disconnect());
+    },
     /** Kills it if it is running, then starts it on the same port with the same data. */
     restart: () => kill().then(start),
     /** Keeps its connections open and answers nothing, until `thaw`. */

@@ -33,7 +33,7 @@ export class Courier {
     const gate = (gateRow && this.#read(gateCodec, gateRow)) ?? OPEN_GATE;
     if (gate.closed_until > Date.now()) return gate.closed_until - Date.now();
 
-    const due = await this.#firstDue(stopped);
+    const due = await this.#choose(gate.failures > 1, stopped);
     if (!due) return Number.POSITIVE_INFINITY;
     const { row, letter } = due;
     const version = gateRow?.version ?? 0;
@@ -66,18 +66,28 @@ export class Courier {
     this.#unrecorded = null;
   }
 
-  /** The oldest message that may go now. A run's later message never overtakes its earlier one. */
-  async #firstDue(stopped: AbortSignal): Promise<{ row: Row; letter: Letter } | null> {
-    let heldBack: RunId | null = null;
+  /**
+   * The oldest message that may go now; a run's later message never overtakes its earlier one. Repeated failures may be
+   * the fault of the messages, so `preferUntried` keeps any number of those from blocking the rest.
+   */
+  async #choose(preferUntried: boolean, stopped: AbortSignal): Promise<{ row: Row; letter: Letter } | null> {
+    let oldestDue: { row: Row; letter: Letter } | null = null;
+    let passedOver: RunId | null = null;
     for await (const row of scan(this.#store, outboxPrefix(this.#destination), { pageSize: 4 })) {
-      if (stopped.aborted) break;
+      if (stopped.aborted) return null;
       const letter = this.#read(letterCodec, row);
       if (!letter) continue;
-      if (Date.now() - letter.queued_at > GIVE_UP_AFTER_MS) await this.#giveUp(row, letter);
-      else if (letter.not_before > Date.now()) heldBack = letter.run.run_id;
-      else if (letter.run.run_id !== heldBack) return { row, letter };
+      if (Date.now() - letter.queued_at > GIVE_UP_AFTER_MS) {
+        await this.#giveUp(row, letter);
+        continue;
+      }
+      if (letter.not_before <= Date.now() && letter.run.run_id !== passedOver) {
+        if (!preferUntried || letter.failures === 0) return { row, letter };
+        oldestDue ??= { row, letter };
+      }
+      passedOver = letter.run.run_id;
     }
-    return null;
+    return oldestDue;
   }
 
   async #giveUp({ key, version }: Row, { run }: Letter): Promise<void> {

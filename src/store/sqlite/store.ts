@@ -75,7 +75,14 @@ class SqliteStore implements Store {
   }
 
   async close(): Promise<void> {
-    if (this.#database.open) this.#database.close();
+    if (!this.#database.open) return;
+    try {
+      // The driver's close leaves the log as it is, and the main file incomplete without it.
+      this.#database.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);");
+    } catch {
+      // Nothing is lost: the next process to open the file reads the log.
+    }
+    this.#database.close();
   }
 
   #read(key: string): Row | null {

@@ -3,8 +3,9 @@ import { SECOND, type TimeWindow } from "../../../domain/time.js";
 import type { Endpoint } from "../endpoint.js";
 
 const POINTS = 240;
-/** A series with under half this many points is read again, over its own life. */
-const YOUNG_POINTS = 60;
+/** A series with fewer points is read again, over its own life. */
+const FEW_POINTS = 30;
+const YOUNG_POINTS = 120;
 
 const Matrix = z.object({
   warnings: z.array(z.string()).default([]),
@@ -55,7 +56,7 @@ export async function queryRange(
 ): Promise<Range> {
   const whole = await evaluate(api, query, window.from, window.to, POINTS, signal);
   const born = whole.series.reduce((first, { times }) => Math.min(first, times[0] ?? first), Infinity) - whole.step;
-  const isYoung = whole.series.length > 0 && window.to - born < (whole.step * YOUNG_POINTS) / 2;
+  const isYoung = whole.series.length > 0 && window.to - born < whole.step * FEW_POINTS;
   if (!isYoung || whole.step === SECOND) return whole;
   return evaluate(api, query, Math.max(born, window.from), window.to, YOUNG_POINTS, signal);
 }

@@ -2,7 +2,7 @@ import { MINUTE, SECOND, type TimeWindow } from "../../domain/time.js";
 import type { LogDigest, PatternChange, PatternStats, Severity } from "./digest.js";
 import { foldFamilies } from "./families.js";
 import { ALERT_DELAY } from "./pattern-table.js";
-import { findSurge, hasVanished, MIN_HISTORY, type Span } from "./rate-change.js";
+import { findSurge, hasVanished, longestGap, MIN_HISTORY, type Span } from "./rate-change.js";
 import { severityOf } from "./severity.js";
 
 export { describePatternChange } from "./describe.js";
@@ -11,7 +11,7 @@ type Trend = Pick<PatternChange, "trend" | "onset" | "before" | "history" | "fac
 
 const WEIGHTS: Record<PatternChange["trend"], Record<Severity, number>> = {
   new: { error: 1, warning: 0.6, routine: 0.15 },
-  surging: { error: 0.9, warning: 0.5, routine: 0.12 },
+  surging: { error: 0.9, warning: 0.45, routine: 0.12 },
   uncompared: { error: 0.5, warning: 0.25, routine: 0 },
   vanished: { error: 0.03, warning: 0.03, routine: 0.2 },
   chronic: { error: 0.05, warning: 0.025, routine: 0 },
@@ -24,9 +24,12 @@ const CHRONIC_AGE = 2 * ALERT_DELAY;
 const spanOf = ({ first, last, step }: LogDigest): Span => ({ start: first ?? 0, end: last ?? 0, step: step * SECOND });
 
 /** Whether the log ran long enough without this pattern for its absence to mean something. */
-function isNew(count: number, first: number, last: number, span: Span, at: number): boolean {
+function isNew(stats: PatternStats, first: number, last: number, span: Span, at: number): boolean {
+  const { count } = stats;
   const history = first - span.start;
   if (history < MIN_HISTORY) return false;
+  // A job that runs now and then is as silent between its runs.
+  if (last - first > ALERT_DELAY && longestGap(stats) * 1.5 > history) return false;
   // How many entries that time would have held, at the rate seen since. A burst is judged by its own rate.
   const active = count >= 5 ? Math.max(last - first, MINUTE) : Math.max(span.end - first, MINUTE);
   const expected = (count * history) / active;
@@ -58,7 +61,7 @@ function trendOf(stats: PatternStats, severity: Severity, span: Span, at: number
     factor,
   });
 
-  const appeared = isNew(count, first, last, span, at);
+  const appeared = isNew(stats, first, last, span, at);
   if (appeared && first >= at - ALERT_DELAY) return changed("new", first, 0);
   // A stray early entry must not hide the flood that came later.
   const surge = findSurge(stats, span, at - ALERT_DELAY);

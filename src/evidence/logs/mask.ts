@@ -13,7 +13,7 @@ const MAX_REMEMBERED = 20_000;
 
 const MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)";
 const WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)";
-const UNIT = "(?:[KMGT]i?B|kB|[mnuµ]s|secs?|seconds?|mins?|minutes?|hours?|days?|bytes?)";
+const UNIT = "(?:[KMGT]i?B|k?B|[mnuµ]s|secs?|seconds?|mins?|minutes?|hours?|days?|bytes?)";
 const DOMAIN_OR_EXTENSION = "(?:com|net|org|io|exe|dll|jar|txt|log|xml|json|ya?ml|csv|html|png|jpe?g|pdf)";
 /** Keys whose value says what went wrong, and so tells one failure from another. */
 const TELLING_KEY =

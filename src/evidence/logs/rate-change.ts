@@ -81,6 +81,9 @@ export function findSurge(stats: PatternStats, span: Span, earliestEnd: number):
     : best;
 }
 
+export const longestGap = (stats: PatternStats): number =>
+  seriesOf(stats).times.reduce((gap, time, index, times) => Math.max(gap, time - (times[index - 1] ?? time)), 0);
+
 /** Whether a line that came regularly has been silent for much longer than it ever was. */
 export function hasVanished(stats: PatternStats, span: Span): boolean {
   const { count, first, last } = stats;
@@ -88,8 +91,6 @@ export function hasVanished(stats: PatternStats, span: Span): boolean {
     return false;
   const silence = span.end - last;
   if (silence < Math.max(MIN_HISTORY, (8 * (last - first)) / stats.seconds.size)) return false;
-  const { times } = seriesOf(stats);
-  const longestGap = times.reduce((gap, time, index) => Math.max(gap, time - (times[index - 1] ?? time)), 0);
   // Lines of the start-up stop by design.
-  return silence > 3 * longestGap && last - first > Math.min(silence / 4, 10 * MINUTE);
+  return silence > 3 * longestGap(stats) && last - first > Math.min(silence / 4, 10 * MINUTE);
 }

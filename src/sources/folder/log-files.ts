@@ -21,6 +21,13 @@ const LOG_SUFFIX = /\.(?:log|jsonl|ndjson|json|out|err|txt)(?:[._-]\d[\d._T-]*)?
 /** Some programs put the date or the number first: `api-2026-01-01.log`, `api.1.log`. */
 const ROTATION_MARK = /[._-]20\d\d-?\d\d-?\d\d(?:[T._-][\d._-]*)?$|(?<!\d)\.\d{1,3}$/;
 
+/** The name that a file shares with those rotated from it. */
+export const unrotated = (name: string): string => name.replace(LOG_SUFFIX, "").replace(ROTATION_MARK, "");
+
+/** By its extension, or because it has none, like `syslog`. */
+const isLogName = (name: string) =>
+  !/^(?:readme|licen[cs]e)\b/i.test(name) && (LOG_SUFFIX.test(name) || !unrotated(name).includes("."));
+
 const isMissing = (error: unknown) => error instanceof Error && "code" in error && error.code === "ENOENT";
 
 async function visibleEntries(dataDir: string, folder: string): Promise<Dirent[]> {
@@ -45,8 +52,8 @@ export async function logPlaces(dataDir: string): Promise<LogPlace[]> {
     const path = `logs/${entry.name}`;
     const kind = await kindOf(dataDir, path, entry);
     const isFolder = kind === "folder";
-    if (!isFolder && (kind !== "file" || !LOG_SUFFIX.test(entry.name) || /^readme\./i.test(entry.name))) continue;
-    const raw_name = isFolder ? entry.name : entry.name.replace(LOG_SUFFIX, "").replace(ROTATION_MARK, "");
+    if (!isFolder && (kind !== "file" || !isLogName(entry.name))) continue;
+    const raw_name = isFolder ? entry.name : unrotated(entry.name);
     const name = toSlug(raw_name);
     if (name) places.push({ name, raw_name, path, isFolder });
   }

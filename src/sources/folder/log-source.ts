@@ -5,6 +5,7 @@ import type { Slug } from "../../domain/ids.js";
 import { oneLine } from "../../domain/text.js";
 import { type FileOutcome, readLogFile, spanNote } from "../logs/log-file.js";
 import type { LogSource } from "../ports.js";
+import { withoutDistantArchives } from "./log-archives.js";
 import { filesIn, type LogPlace, logPlaces } from "./log-files.js";
 
 const MAX_PROBLEMS_SHOWN = 3;
@@ -52,7 +53,7 @@ export function folderLogs(dataDir: string, timeZone: string): LogSource {
 
       const all: FileOutcome = { delivered: 0, first: Infinity, last: -Infinity, problems: [] };
       const request = { timeZone, referenceTime: window.at, window, signal, onBlock: onProgress };
-      for (const file of files) {
+      for (const file of await withoutDistantArchives(dataDir, files, request)) {
         const { delivered, first, last, problems } = await readLogFile(join(dataDir, file), request, onEntry);
         all.delivered += delivered;
         all.first = Math.min(all.first, first);

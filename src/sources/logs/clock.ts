@@ -1,4 +1,5 @@
 import { DAY, HOUR, MINUTE, SECOND } from "../../domain/time.js";
+import { endOf } from "./statement.js";
 import { type FromWallClock, offsetOf, wallClockIn } from "./zone.js";
 
 export interface ClockOptions {
@@ -27,7 +28,9 @@ const SPELLINGS = [
   String.raw`(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)[T ](?<hour>\d\d):(?<minute>\d\d)(?![:\d])(?<zone>${ZONE})?`,
 ].map((source) => new RegExp(source, "y"));
 
-const ISO_SECONDS = /\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:[.,]\d{3,9})?(?![.,:]?\d| [AP]M)/y;
+const ISO_SECONDS = /\d\d\d\d-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:[.,]\d\d\d+)?(?![.,:]?\d| [AP]M)/y;
+/** Rules out most words at once. */
+const MAY_BE_TIME = /\d|[A-Z][a-z]+,? +(?:\d|[A-Z][a-z][a-z] )/y;
 const ZONE_HERE = new RegExp(ZONE, "y");
 const EPOCH = /[12]\d{9}(?:(?:\d{3}){1,3}|\.\d{1,9})?(?![\w.-])/y;
 
@@ -63,8 +66,8 @@ export class Clock {
   /** The time that starts exactly at `at`, in epoch milliseconds. */
   read(text: string, at: number): number | null {
     this.zonedIso = false;
-    ISO_SECONDS.lastIndex = at;
-    const time = ISO_SECONDS.test(text) ? this.#iso(text, at, ISO_SECONDS.lastIndex) : this.#spelled(text, at);
+    const isoEnd = endOf(ISO_SECONDS, text, at);
+    const time = isoEnd > 0 ? this.#iso(text, at, isoEnd) : this.#spelled(text, at);
     return Number.isNaN(time) ? null : time;
   }
 
@@ -76,14 +79,14 @@ export class Clock {
       twoDigits(text, at + 14) * MINUTE +
       twoDigits(text, at + 17) * SECOND +
       (end > at + 19 ? twoDigits(text, at + 20) * 10 + text.charCodeAt(at + 22) - 48 : 0);
-    ZONE_HERE.lastIndex = end;
-    this.end = ZONE_HERE.test(text) ? ZONE_HERE.lastIndex : end;
+    this.end = Math.max(end, endOf(ZONE_HERE, text, end));
     if (this.end === end) return this.#inZone(wallClock, undefined);
     this.zonedIso = text[at + 10] === "T";
     return text[end] === "Z" ? wallClock : this.#inZone(wallClock, text.slice(end, this.end));
   }
 
   #spelled(text: string, at: number): number {
+    if (endOf(MAY_BE_TIME, text, at) < 0) return Number.NaN;
     for (const spelling of SPELLINGS) {
       spelling.lastIndex = at;
       const parts = spelling.exec(text)?.groups;
@@ -91,9 +94,8 @@ export class Clock {
       this.end = spelling.lastIndex;
       return this.#inZone(this.#date(parts) + timeOfDay(parts), parts.zone);
     }
-    EPOCH.lastIndex = at;
-    if (!EPOCH.test(text)) return Number.NaN;
-    this.end = EPOCH.lastIndex;
+    this.end = endOf(EPOCH, text, at);
+    if (this.end < 0) return Number.NaN;
     const time = fromEpoch(Number(text.slice(at, this.end))) ?? Number.NaN;
     // Ten digits that would lie years ahead are an id.
     return time < Math.max(this.#reference, Date.now()) + 365 * DAY ? time : Number.NaN;

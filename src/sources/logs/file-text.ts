@@ -2,7 +2,7 @@ import type { FileHandle } from "node:fs/promises";
 import { pipeline, Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createGunzip } from "node:zlib";
-import { MAX_LINE_LENGTH } from "./entry-reader.js";
+import { MAX_LINE_LENGTH } from "./envelopes.js";
 
 /** Small enough that handling one block never holds the event loop for long. */
 export const BLOCK_SIZE = 64 * 1024;
@@ -100,7 +100,7 @@ export class LineSplitter {
 
   #inspect(text: string): void {
     if (looksBinary(text)) throw new UnreadableLog(BINARY);
-    if (!text.includes("\n") && /\r./.test(text) && text.length > 0) this.#separator = "\r";
+    if (!text.includes("\n") && /\r./.test(text)) this.#separator = "\r";
   }
 }
 

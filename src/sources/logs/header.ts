@@ -6,47 +6,57 @@ import { endOf, type Statement } from "./statement.js";
 /**
  * A free-text header is read by the shape of its fields, not by a list of layouts: a time, perhaps after a few ids;
  * then a level or a syslog tag, perhaps after a few more; then threads, loggers and trace ids. The rest is the message.
+ *
+ * Every expression is tried at one place, a fixed number of times a line, and its loops cannot match the same text in
+ * two ways. So each is linear, and needs none of the counted repeats that would slow it down.
  */
 
 const MAX_FIELDS_BEFORE_TIME = 5;
 const MAX_FIELDS_BEFORE_LEVEL = 9;
 const MAX_FIELDS_AFTER_LEVEL = 10;
 
-const BRACKETS = String.raw`\[(?:[^[\]]|\[[^[\]]{0,120}\]){0,240}\]`;
+const BRACKETS = String.raw`\[[^[\]]*(?:\[[^[\]]*\][^[\]]*)*\]`;
 const GAP = /(?:[\s|]|[\],:](?![^\s|[])|-{1,3}(?=\s))*/y;
-const FIELD = new RegExp(String.raw`${BRACKETS}|[^\s|]{1,200}`, "y");
-const WORD = /[A-Za-z]{1,13}/y;
+const FIELD = new RegExp(String.raw`${BRACKETS}|[^\s|]+`, "y");
+const WORD = /[A-Za-z]+/y;
 const PLAIN_WORD = /[A-Za-z][a-z]*[:,]?(?!\S)/y;
+const ROW_NUMBER = /\d+ /y;
+const NUMBER = /\d{10}/y;
 const TIME_OF_DAY = /\[?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?=[\s\]|])/y;
 const UPTIME = /\[ *\d+\.\d{6}\] /y;
 
 /** `host program[pid]:`. The pid may be left out only after a time in syslog's own spelling. */
-const SYSLOG_TAG = /[^\s[]{1,255} +(?:[A-Z-][\w-]{0,30} ){0,3}[^\s[]{1,120}\[\d+\](?: \([^()]{1,200}\))?:(?: +|$)/y;
-const BARE_SYSLOG_TAG = /\S{1,255} +[^\s:]{1,120}(?: [\d.]{1,12})?:(?: +|$)/y;
+const SYSLOG_TAG = /[^ []+ +(?:[A-Z-][\w-]* ){0,3}(?:[^ []+\[\d+\](?: \([^()]+\))?|kernel):(?: +|$)/y;
+const BARE_SYSLOG_TAG = /[^ ]+ +[^ :]+(?: [\d.]{1,12})?:(?: +|$)/y;
 const SYSLOG_TIME = /[A-Z][a-z]{2} [ \d]?\d \d\d:/y;
-const LOGCAT = /\d+ +\d+ [VDIWEF] [^:]{0,80}: /y;
+const LOGCAT = /\d+ +\d+ [VDIWEF] [^:]*: /y;
 
 /** What follows a word in lower case when it is a field, not the first word of a sentence. */
 const FIELD_END = /:|\t| {2}| ?[|[]| - /y;
 /** `[core:error]` and `app.ERROR:` */
 const QUALIFIED_LEVEL = /\[\w{1,30}:([a-z]{4,6})\d?\]|\w{1,30}\.([A-Z]{4,9}):/y;
 
-const NAME = String.raw`[A-Za-z_][\w$-]{0,80}`;
+/** A host or a port before the message is part of it. */
+const HOST_END = String.raw`\.(?:com|net|org|internal|local|svc)|:\d{1,5}`;
 const LOGGER = new RegExp(
   [
-    String.raw`[\w./@-]{1,120}\.[a-z]{1,5}:\d+[:\]]?(?=\s)(?<=\.(?:go|py|rb|rs|[jt]s|cc?|cpp|java|php):\d+[:\]]?)`,
-    String.raw`(?![\w.$]{0,200}(?:Exception|Error)\b)${NAME}(?:(?:\.|::)${NAME}){1,12}(?:[#@]\d+(?=\s)|\[\d+\]|(?= *:\s| +[-[|]| {2}|\t))`,
-    String.raw`(?:[a-z]\w{0,30}\.){2,12}[A-Z][\w$]{0,80}(?<!Exception|Error)(?=\s)`,
-    String.raw`[\w.$:<>-]{1,120}(?= +- | *\|)`,
+    // A dotted name and what closes it: `shop.Basket:`, `shop::basket -`, `s.Basket#65`
+    String.raw`[A-Za-z_][\w$-]*(?:\.|::)[\w$.:-]*[\w$](?<!Exception|Error|${HOST_END})(?:(?= *:\s| +[-[|]| {2}|\t)|[#@]\d+(?=\s)|\[\d+\])`,
+    // A class in its package, or a place in a source file
+    String.raw`[a-z]\w*\.\w+\.(?:\w+\.)*[A-Z][\w$]*(?<!Exception|Error)(?=\s)`,
+    String.raw`[\w./@-]+:(?<=\.(?:go|py|rb|rs|[jt]s|cc?|cpp|java|php):)\d+[:\]]?(?=\s)`,
+    // Any name before a separator
+    String.raw`(?![\w.-]+:\d+ )[\w.$:<>-]+(?= +- | *\|)`,
   ].join("|"),
   "y",
 );
 const CONTEXT = new RegExp(
   [
     String.raw`\d+(?= +---| +\[| *\|)`,
+    String.raw`[\w./:-]+(?=\t[^{])`,
     String.raw`\d+#\d+:(?: \*\d+)?`,
     String.raw`(?:[Tt]race|[Ss]pan|[Rr]equest|[Cc]orrelation)[_.-]?[Ii][Dd][:=] ?[\w-]{0,64}(?=\s)`,
-    String.raw`\[(?=[^\]]{0,240}\d|[-, ]*\])[^[\]]{0,240}\](?=:?\s)`,
+    String.raw`\[(?=[^\]\d]*\d|[-, ]*\])[^[\]]*\](?=:?\s)`,
   ].join("|"),
   "y",
 );
@@ -54,21 +64,20 @@ const THREAD = new RegExp(String.raw`${BRACKETS}(?=:?\s)`, "y");
 
 /** The first time among the opening fields, unless it is part of a sentence. It leaves its end in `clock.end`. */
 function findTime(text: string, clock: Clock, found: Statement): number {
-  const startsWithId = /^\d+ /.test(text);
+  // Columns of a table, whose first is the row's number, may hold any word.
+  const isRow = endOf(ROW_NUMBER, text, 0) > 0;
   let inSentence = false;
   for (let at = 0, field = 0; field < MAX_FIELDS_BEFORE_TIME; field++) {
     const start = text[at] === "[" ? at + 1 : at;
-    found.time = inSentence && start === at && !startsWithId ? null : clock.read(text, start);
     // Ten digits are a time only where nothing else would be.
-    const isNumber = found.time !== null && field > 0 && /^[\d.]+$/.test(text.slice(start, clock.end));
-    if (isNumber && !startsWithId && (field > 1 || found.level)) found.time = null;
+    const isId = !isRow && (field > 1 || found.level !== null) && endOf(NUMBER, text, start) > 0;
+    found.time = isId || (inSentence && start === at && !isRow) ? null : clock.read(text, start);
     if (found.time !== null) return start;
     const end = endOf(FIELD, text, at);
     if (end < 0) break;
     const level = field === 0 ? levelOfWord(text.slice(at, end).replace(/^\[|[\]:]$/g, "")) : null;
     found.level ??= level;
-    inSentence ||= level === null && field > 0 && endOf(PLAIN_WORD, text, at) > 0;
-    if (field === 0 && !level && endOf(PLAIN_WORD, text, at) > 0) inSentence = true;
+    inSentence ||= level === null && endOf(PLAIN_WORD, text, at) > 0;
     at = endOf(GAP, text, end);
   }
   found.level = null;
@@ -88,7 +97,7 @@ function takeLevel(text: string, at: number, first: boolean, found: Statement): 
     if (close > 0) found.level = level;
     return close;
   }
-  if (end < text.length && !" \t:|[".includes(text.charAt(end))) return -1;
+  if (end < text.length && !" \t:|[]".includes(text.charAt(end))) return -1;
   const isUpperCase = text.charCodeAt(end - 1) < 97;
   if (isUpperCase || endOf(FIELD_END, text, end) > 0) {
     found.level = level;
@@ -117,7 +126,7 @@ function afterTag(text: string, end: number, found: Statement): number {
 }
 
 /** Passes threads, the logger's name and trace ids. A last field is never passed: it is the message. */
-export function afterLevel(text: string, from: number): number {
+function afterLevel(text: string, from: number): number {
   let at = endOf(GAP, text, from);
   let sawLogger = false;
   for (let field = 0; field < MAX_FIELDS_AFTER_LEVEL; field++) {
@@ -178,15 +187,14 @@ export function readText(text: string, clock: Clock, enveloped: boolean): Statem
   const found: Statement = { time: null, level: null, message: text };
   const timeOfDayEnd = endOf(TIME_OF_DAY, text, 0);
   let start = timeOfDayEnd < 0 && enveloped ? takeLevel(text, 0, false, found) : -1;
-  if (start > 0) {
-    start = afterLevel(text, start);
-  } else {
-    const timeStart = timeOfDayEnd < 0 ? findTime(text, clock, found) : -1;
-    if (timeStart < 0) start = afterTime(text, Math.max(0, timeOfDayEnd), enveloped || timeOfDayEnd > 0, clock, found);
-    else if (found.level) start = afterLevel(text, clock.end);
-    else if (endOf(SYSLOG_TIME, text, timeStart) > 0) start = afterSyslogTime(text, clock, found);
-    else start = afterTime(text, clock.end, true, clock, found);
-  }
-  found.message = text.slice(start);
+  const timeStart = start < 0 && timeOfDayEnd < 0 ? findTime(text, clock, found) : -1;
+  if (start > 0) start = afterLevel(text, start);
+  else if (timeStart < 0)
+    start = afterTime(text, Math.max(0, timeOfDayEnd), enveloped || timeOfDayEnd > 0, clock, found);
+  else if (found.level) start = afterLevel(text, clock.end);
+  else if (endOf(SYSLOG_TIME, text, timeStart) > 0) start = afterSyslogTime(text, clock, found);
+  else start = afterTime(text, clock.end, true, clock, found);
+  // A time at the very end was something that the line said.
+  found.message = start === text.length && timeStart > 1 ? text : text.slice(start);
   return found;
 }

@@ -39,7 +39,7 @@ const LAYOUTS: Layout[] = [
   },
   {
     // The common access log, as nginx and Apache write it
-    shape: /^\S{1,255} \S{1,80} \S{1,80} \[([^\]]{20,40})\] "([^"]{0,8000}?)(?: HTTP\/[\d.]{1,3})?" (\d{3})(?= |$)/,
+    shape: /^[^ ]+ [^ ]+ [^ ]+ \[([^\]]+)\] "([^"]*?)(?: HTTP\/[\d.]{1,3})?" (\d{3})(?= |$)/,
     read: ([, time = "", request, status], _, clock) => ({
       time: clock.read(time, 0),
       level: levelOfStatus(Number(status)),
@@ -73,7 +73,8 @@ const LAYOUTS: Layout[] = [
 
 /** One test rules them all out for most lines. */
 const ANY_LAYOUT = new RegExp(LAYOUTS.map(({ shape }) => shape.source).join("|"));
-const STARTS_WITH_PAIR = /^[\w.@]{1,40}=/;
+const HTTP_STATUS = / HTTP\/\d(?:\.\d)?" ([1-5]\d\d)\b/;
+const STARTS_WITH_PAIR = /^[A-Za-z_@][\w.]*=/;
 
 function readStructured(text: string, clock: Clock): Statement | null {
   const fields = text[0] === "{" ? parseJsonLine(text) : STARTS_WITH_PAIR.test(text) ? parseLogfmt(text) : null;
@@ -94,7 +95,14 @@ export function readStatement(text: string, clock: Clock, enveloped: boolean): S
   const structured = readStructured(text, clock);
   if (structured) return structured;
   const outer = readLayout(text, clock) ?? readText(text, clock, enveloped);
+  const { message } = outer;
   // Syslog and the like carry a program's structured line behind their own header.
-  const inner = outer.level === null && outer.message !== text ? readStructured(outer.message, clock) : null;
-  return inner?.level ? { ...inner, time: outer.time ?? inner.time } : outer;
+  const mayBeWrapped = message.length < text.length && (outer.level === null || message.startsWith('{"'));
+  const inner = mayBeWrapped ? readStructured(message, clock) : null;
+  if (inner && (inner.level || message[0] === "{")) {
+    return { time: outer.time ?? inner.time, level: outer.level ?? inner.level, message: inner.message };
+  }
+  const status = outer.level === null ? HTTP_STATUS.exec(message)?.[1] : undefined;
+  if (status) outer.level = levelOfStatus(Number(status));
+  return outer;
 }

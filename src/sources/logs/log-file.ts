@@ -3,7 +3,8 @@ import { plural } from "../../domain/text.js";
 import { type TimeWindow, toTimestamp } from "../../domain/time.js";
 import type { LogEntry } from "../ports.js";
 import type { ClockOptions } from "./clock.js";
-import { EntryReader, MAX_LINE_LENGTH } from "./entry-reader.js";
+import { EntryReader } from "./entry-reader.js";
+import { MAX_LINE_LENGTH } from "./envelopes.js";
 import {
   BLOCK_SIZE,
   type Blocks,

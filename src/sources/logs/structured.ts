@@ -49,7 +49,9 @@ function timeOf(value: unknown, clock: Clock): number | null {
 function levelOf(value: unknown): LogLevel | null {
   if (typeof value === "number") return levelOfNumber(value);
   if (typeof value !== "string") return null;
-  return levelOfWord(value) ?? levelOfLetter(value) ?? (/^\d+$/.test(value) ? levelOfNumber(Number(value)) : null);
+  return (
+    levelOfWord(value.trim()) ?? levelOfLetter(value) ?? (/^\d+$/.test(value) ? levelOfNumber(Number(value)) : null)
+  );
 }
 
 function errorOf(value: unknown): string {
@@ -116,7 +118,7 @@ function withLevelFrom(message: string, clock: Clock): Statement {
   return inner.level ? inner : { ...inner, message };
 }
 
-const PAIR = /([\w.@/-]{1,80})=(?:"((?:[^"\\]|\\.)*)"|([^\s"]*))(?:\s+|$)/y;
+const PAIR = /([\w.@/-]+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|([^\s"]*))(?:\s+|$)/y;
 
 /** The pairs of a logfmt line, or null if it is a sentence that only begins with one. */
 export function parseLogfmt(text: string): Fields | null {

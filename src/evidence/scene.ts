@@ -2,6 +2,7 @@ import type { Slug } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import { MINUTE, type TimeWindow } from "../domain/time.js";
 import { type Lifecycle, lifecycleOf } from "./activity/lifecycle.js";
+import { requestsOf, type Step } from "./activity/requests.js";
 import { type CallGraph, callGraph } from "./call-graph.js";
 import type { ServiceEvidence, ServiceLogs } from "./collect.js";
 import { comparePatterns } from "./logs/compare.js";
@@ -33,6 +34,7 @@ export interface Scene {
   graph: CallGraph;
   shifts: Map<Slug, SeenShift[]>;
   logs: Map<Slug, SeenLog>;
+  requests: Step[][];
 }
 
 export const isIncomplete = ({ status }: { status: string }): boolean => status === "failed" || status === "truncated";
@@ -55,5 +57,6 @@ export function sceneOf({ incident, window, evidence }: Gathered): Scene {
     graph: callGraph(evidence.map(({ service }) => service)),
     shifts: groupBy(estateShifts(evidence, window), ({ service }) => service),
     logs: new Map(logs.map((log) => [log.service, log])),
+    requests: requestsOf(evidence),
   };
 }

@@ -1,7 +1,7 @@
 import type { Slug } from "../../domain/ids.js";
 import { SECOND } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
-import { commonPrefix, mentionedIn } from "../names.js";
+import { mentionsIn } from "../names.js";
 import type { Scene, SeenLog } from "../scene.js";
 import { ramp, sum } from "../statistics.js";
 import type { FailedCall } from "./failed-calls.js";
@@ -30,7 +30,9 @@ const inTrouble = (log: SeenLog | undefined): boolean =>
  */
 export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, services }: Scene): Callee[] {
   const names = [...services.keys()];
-  const mention = mentionedIn(call.sample.message, commonPrefix(names));
+  const mention = mentionsIn(call.sample.message, names);
+  const hosts = mentionsIn(call.host ?? "", names);
+  const addresses = logs.get(caller)?.lifecycle.addresses ?? new Map<string, number>();
   const direct = new Set(graph.callees(caller));
   const beyond = walk(caller, graph.callees);
   const above = walk(caller, graph.callers);
@@ -38,10 +40,10 @@ export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, service
   const candidates = names.flatMap((service) => {
     if (service === caller || (above.has(service) && !beyond.has(service))) return [];
     const log = logs.get(service);
-    const ports = log?.lifecycle.ports ?? [];
+    const ports = [...(log?.lifecycle.ports ?? []), addresses.get(service) ?? []].flat();
     const listens = call.port !== null && ports.includes(call.port);
-    const dialled = call.host !== null && mentionedIn(call.host)(service) === 1;
-    const named = dialled ? 1.5 : mention(service);
+    const dialled = hosts.get(service) === 1;
+    const named = dialled ? 1.5 : (mention.get(service) ?? 0);
     // A catalog may lack an edge, and errors are relayed from further down; but then the line must say so.
     if (!direct.has(service) && !(beyond.has(service) ? named > 0 || listens : named >= 1)) return [];
     const port = listens ? 3 : call.port !== null && ports.length > 0 ? -1 : 0;

@@ -9,6 +9,8 @@ export interface FailedCall {
   /** Null for an IP address, as for no address at all. */
   host: string | null;
   port: number | null;
+  /** Whether the other side could not even be reached, as against being slow or answering with an error. */
+  unreachable: boolean;
   count: number;
   first: number | null;
   last: number | null;
@@ -26,7 +28,8 @@ const CALL_FAILED = new RegExp(
   ].join("|"),
   "i",
 );
-const ADDRESS = /(?<![\w.:-])(?:([a-z][\w.-]{0,100})|\d{1,3}(?:\.\d{1,3}){3}):(\d{2,5})(?![\w:])/i;
+const UNREACHABLE = /refused|no ?route|no such host|unknown ?host|ENOTFOUND|unreach|no healthy/i;
+const ADDRESS = /(?<![\w.:-])(?:([a-z][\w.-]{0,100})|\d{1,3}(?:\.\d{1,3}){3}):(\d{2,5})(?!\w|:\d)/i;
 const SOURCE_FILE = /\.(?:java|kt|scala|go|py|[cm]?js|ts|rb|rs|cs|cc|cpp|c|php)$/;
 const ROUTE = /(?<=[\s"'])(?:\/[a-z_-]{1,40}\d?(?![\w-])){1,3}/i;
 
@@ -61,6 +64,7 @@ export class FailedCallTable {
       targets.set(kept(key), {
         host: real && host ? kept(host) : null,
         port: real ? Number(port) : null,
+        unreachable: UNREACHABLE.test(text),
         count: 1,
         first: time,
         last: time,

@@ -13,20 +13,25 @@ export interface Lifecycle {
   booted: boolean;
   /** The ports that it said it listens on. */
   ports: number[];
+  /** The ports of other hosts, by the first label of their names, from lines such as a dump of its settings. */
+  addresses: Map<string, number>;
   /** The routine lines that come again and again: the service at work. */
   work: PatternStats[];
 }
 
 const PROCESS = "(?:server|service|application|app|daemon)";
 const READY = new RegExp(
-  String.raw`\blisten(?:ing)? (?:on|at)\b|\bready (?:to accept|for) conn|${PROCESS} (?:has |is )?(?:started|ready|running)\b|^started \S+ in |\bstartup complete|\bserving (?:http )?on\b`,
+  String.raw`\blisten(?:ing)? (?:on|at)\b|\bready (?:to accept|for) conn|${PROCESS} (?:has |is )?(?:started|ready|running)\b|^started \S+ in |\bstartup complete|\bserving (?:http )?on\b|^starting .{0,30}server (?:on|at)\b`,
   "i",
 );
 const STARTING = new RegExp(
   String.raw`^starting (?:up\b|(?:\S+ ){0,3}?\S*${PROCESS}\b)|(?:${PROCESS}| is) starting\b|^booting\b`,
   "i",
 );
-const PORT = /(?:\bports?(?:\(s\))?[\s:=]{1,3}|\bon |[\d\]\s]:|localhost:)(\d{2,5})(?![\w:]|\.\d)/i;
+const PORT = /(?:\bports?(?:\(s\))?[\s:=]{1,3}|\bon |[\d\]\s]:|localhost:)(\d{2,5})(?!\w|[.:]\d)/i;
+
+const ADDRESS = /(?<![\w.-])([a-z][a-z0-9-]{0,62})(?:\.[a-z0-9.-]{1,100})?:(\d{2,5})\b/g;
+const MAX_ADDRESS_LINES = 200;
 
 /** More than a crash loop writes in a window: such a line is about a job or a request, not the process. */
 const MAX_STARTS = 60;
@@ -43,14 +48,21 @@ export function lifecycleOf({ patterns, first }: LogDigest): Lifecycle {
   const latest = row?.last ?? null;
   // Programs take from a second to a minute to come up. Their first line is the fairer time to compare.
   const opensLog = row?.count === 1 && latest !== null && first !== null && latest - first < LONGEST_START_UP;
-  const began = highest(beginnings, ({ last }) => last ?? 0)?.first ?? 0;
+  const began = highest(beginnings, ({ last }) => last ?? 0)?.last ?? 0;
   return {
     start: row && latest !== null ? { time: opensLog ? first : latest, row } : null,
     ready: readies.some(({ last }) => last === null || last >= began),
     booted: marks.size > 0,
     ports: [...marks].flatMap(({ sample }) => PORT.exec(sample.message)?.slice(1).map(Number) ?? []),
+    addresses: new Map(
+      rare
+        .slice(0, MAX_ADDRESS_LINES)
+        .flatMap(({ sample }) => [...sample.message.matchAll(ADDRESS)])
+        .map(([, host = "", port]) => [host, Number(port)]),
+    ),
     work: routine.filter(
-      (stats) => !marks.has(stats) && stats.count >= 3 && (stats.first === null || stats.seconds.size >= 3),
+      (stats) =>
+        !marks.has(stats) && stats.count >= 3 * (row?.count ?? 1) && (stats.first === null || stats.seconds.size >= 3),
     ),
   };
 }

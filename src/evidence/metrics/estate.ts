@@ -1,14 +1,14 @@
 import type { Slug } from "../../domain/ids.js";
 import type { TimeWindow } from "../../domain/time.js";
 import type { ServiceEvidence } from "../collect.js";
-import { groupBy, highest, ramp } from "../statistics.js";
+import { groupBy, highest, median, quantile, ramp } from "../statistics.js";
 import { type MetricShift, metricShifts } from "./shifts.js";
 
 /** A shift, set beside what the same metric did in other services. */
 export interface SeenShift extends MetricShift {
   service: Slug;
   source: string;
-  /** 1 for the largest movement of this metric in any service, less for one that is slight beside it. */
+  /** 1 if it is a large movement for this metric in any service, down to a quarter if it is slight. */
   prominence: number;
   /** The share of the other services with this metric in which it moved about as far. */
   shared: number;
@@ -16,7 +16,7 @@ export interface SeenShift extends MetricShift {
 
 const distance = ({ level, usual }: MetricShift) => Math.abs(level - usual);
 
-/** Units are unknown, so the only yardstick for "large" is the same metric in another service. */
+/** Units are unknown, so the only yardstick for "large" is the same metric in other services. */
 export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): SeenShift[] {
   const all = evidence.flatMap(({ service, metrics }) => metrics.map((one) => ({ ...one, service: service.name })));
   return [...groupBy(all, ({ series }) => series.name).values()].flatMap((namesakes) => {
@@ -24,6 +24,10 @@ export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): S
       metricShifts([series], window).map((shift) => ({ ...shift, service, source })),
     );
     const largest = highest(shifts, (shift) => distance(shift) * shift.strength);
+    if (!largest) return [];
+    const levels = namesakes.map(({ series }) => median(series.values) || 0);
+    const ordinary = largest.direction === "rose" && !largest.perSecond ? quantile(levels, 0.9) : 0;
+    const yardstick = Math.max(distance(largest), ordinary);
     return shifts.map((shift) => {
       const alike = shifts.filter(
         (other) =>
@@ -33,7 +37,7 @@ export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): S
       );
       return {
         ...shift,
-        prominence: 0.25 + 0.75 * ramp(Math.log10(distance(shift) / distance(largest ?? shift)), -2, -0.5),
+        prominence: 0.25 + 0.75 * ramp(Math.log10(distance(shift) / yardstick), -1.5, -0.25),
         shared: alike.length / Math.max(1, namesakes.length - 1),
       };
     });

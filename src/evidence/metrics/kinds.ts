@@ -29,7 +29,7 @@ const KINDS: [MetricKind, RegExp][] = [
   ],
   [
     "traffic",
-    /\b([rqt]ps|rpm|req|reqs|requests?|calls|invocations|throughput|traffic|workload|net|network|rx|tx|packets)\b/,
+    /\b([rqt]ps|rpm|req|reqs|requests?|calls|invocations|throughput|traffic|workload|net|network|rx|tx|packets|reads?|writes?|i?ops)\b/,
   ],
 ];
 

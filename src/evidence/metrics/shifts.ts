@@ -11,6 +11,8 @@ export interface MetricShift extends MetricMeaning {
   metric: string;
   /** The samples that were compared. */
   points: Point[];
+  /** Whether they are the rate of a counter. */
+  perSecond: boolean;
   direction: "rose" | "fell";
   onset: number;
   /** When it came back; null if it had not by the last sample. */
@@ -41,12 +43,14 @@ function sizeOf({ usual, level }: Rise, kind: MetricKind): number {
   return kind === "memory" ? change : change ** 2;
 }
 
-function strengthOf(rise: Rise, kind: MetricKind, lasted: number): number {
+function strengthOf(rise: Rise, kind: MetricKind, lasted: number, at: number): number {
   const height = rise.level - rise.usual;
   const aboveNoise = ramp(height / rise.noise, 1.5, 5);
   const unprecedented = ramp((rise.level - rise.ceiling) / height, -0.25, 0.5);
   const lasting = rise.ended === null ? 1 : Math.min(ramp(rise.samples, 0, 3), ramp(lasted, 0, 1.5 * MINUTE));
-  return height > 0 ? sizeOf(rise, kind) * aboveNoise * unprecedented * lasting : 0;
+  // What was over by the time of the alert does not explain an incident that went on.
+  const current = rise.ended === null ? 1 : 0.25 + 0.75 * ramp(rise.ended - at, 0, 3 * MINUTE);
+  return height > 0 ? sizeOf(rise, kind) * aboveNoise * unprecedented * lasting * current : 0;
 }
 
 function shiftsOf(series: MetricSeries, window: TimeWindow): MetricShift[] {
@@ -61,7 +65,7 @@ function shiftsOf(series: MetricSeries, window: TimeWindow): MetricShift[] {
     if (!rise) return [];
     const { onset, ended } = rise;
     const lasted = (ended ?? points.at(-1)?.time ?? onset) - onset;
-    const strength = strengthOf(rise, meaning.kind, lasted);
+    const strength = strengthOf(rise, meaning.kind, lasted, window.at);
     if (strength < WEAKEST) return [];
 
     const [usual, level] = [sign * rise.usual, sign * rise.level];
@@ -70,7 +74,20 @@ function shiftsOf(series: MetricSeries, window: TimeWindow): MetricShift[] {
     const movement = `${excerpt(series.name, 100)} ${direction} ${levels}`;
     const course = ended === null ? "and has not come back" : `and came back after ${duration(lasted)}`;
     const text = `${movement} at ${clock(onset)} ${course}`;
-    return { ...meaning, metric: series.name, points, direction, onset, ended, usual, level, strength, movement, text };
+    return {
+      ...meaning,
+      metric: series.name,
+      points,
+      perSecond,
+      direction,
+      onset,
+      ended,
+      usual,
+      level,
+      strength,
+      movement,
+      text,
+    };
   });
 }
 

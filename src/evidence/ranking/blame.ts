@@ -21,7 +21,8 @@ export function passBlame(clues: Clue[], graph: CallGraph): Clue[] {
       const outranked = below.get(dependency)?.has(service) && score <= (scores.get(service) ?? 0);
       if (!outranked) worst = Math.max(worst, score);
     }
-    return ramp(worst / own, 0.25, 0.75);
+    // Symptoms add up on the way to the top, so a clear fault below explains any amount of them.
+    return ramp(worst / Math.min(own, 2), 0.25, 0.75);
   }
 
   const kept = new Map([...catchable].map(([service, own]) => [service, 1 - 0.8 * explained(service, own)]));

@@ -6,6 +6,7 @@ import { catalogStatus } from "../signals/catalog-status.js";
 import type { Clue } from "../signals/clue.js";
 import { crash } from "../signals/crash.js";
 import { failedCalls } from "../signals/failed-calls.js";
+import { lostTraffic } from "../signals/lost-traffic.js";
 import { missingStep } from "../signals/missing-step.js";
 import { newErrors } from "../signals/new-errors.js";
 import { otherMetrics } from "../signals/other-metrics.js";
@@ -29,6 +30,7 @@ const SIGNALS: ((scene: Scene) => Clue[])[] = [
   slowHop,
   resourcePressure,
   serviceLevel,
+  lostTraffic,
   otherMetrics,
   platformState,
   catalogStatus,

@@ -1,4 +1,5 @@
 import { MINUTE, SECOND } from "../../domain/time.js";
+import { countBetween } from "../activity/lifecycle.js";
 import { quoteOf } from "../activity/quote.js";
 import { looksLikeOrders } from "../injection.js";
 import type { PatternStats } from "../logs/digest.js";
@@ -22,9 +23,12 @@ function lastWords({ digest }: SeenLog): PatternStats | undefined {
 
 /** The first error of a start-up that never got as far as serving. */
 function startUpError({ lifecycle: { start, ready, work }, changes }: SeenLog): PatternStats | undefined {
-  if (!start || ready || work.some(({ last }) => (last ?? 0) > start.time + 3 * MINUTE)) return undefined;
-  const errors = changes.filter(({ severity, stats }) => severity === "error" && (stats.last ?? 0) >= start.time);
-  return highest(errors, ({ stats }) => -(stats.first ?? 0))?.stats;
+  if (!start || ready) return undefined;
+  const nearStart = ({ last }: PatternStats) => last !== null && Math.abs(last - start.time) <= 3 * MINUTE;
+  const errors = changes.filter(({ severity, stats }) => severity === "error" && nearStart(stats));
+  const error = highest(errors, ({ stats }) => -(stats.first ?? 0))?.stats;
+  const wentOn = countBetween(work, Math.max(error?.last ?? 0, start.time), Number.POSITIVE_INFINITY) >= 10;
+  return wentOn ? undefined : error;
 }
 
 /** A process died, or cannot start. */

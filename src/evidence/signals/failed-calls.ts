@@ -12,6 +12,10 @@ import type { Clue } from "./clue.js";
 import { logClue } from "./log-clue.js";
 
 const MOST_PER_SERVICE = 8;
+/** The caller gave up, mostly because its own client went away. */
+const ABANDONED = /\bcancell?ed\b/i;
+
+const isUntroubled = (log: SeenLog | undefined) => log?.whole === true && log.failedCalls.size === 0;
 
 function target(callee: Callee | undefined, { port }: FailedCall): string {
   if (!callee || callee.share < 0.5) return "";
@@ -36,6 +40,8 @@ function cluesOf(scene: Scene, log: SeenLog, change: PatternChange, call: Failed
         ...shared,
         signal: "failed-calls",
         suspect: service,
+        // A dependency can make a service slow or wrong; it cannot close its port without a trace in its log.
+        contagious: !call.unreachable || !isUntroubled(scene.logs.get(service)),
         weight: 2 * trouble * share * (1 - 0.5 * keptWorking(scene.logs.get(service), call)),
         summary: `calls from ${log.service}${by === "elimination" ? ", probably to it," : " to it"} failed with ${line}`,
       }),
@@ -55,7 +61,7 @@ export const failedCalls = (scene: Scene): Clue[] =>
     log.changes
       .flatMap((change) =>
         (log.failedCalls.get(change.stats) ?? []).map((call) => {
-          const gravity = change.severity === "error" ? 1 : 0.75;
+          const gravity = ABANDONED.test(change.stats.pattern) ? 0.25 : change.severity === "error" ? 1 : 0.75;
           return { change, call, trouble: gravity * troubleOf(change, call, log.lifecycle, log.now) };
         }),
       )

@@ -7,14 +7,14 @@ import { metricClue } from "./metric-clue.js";
 
 const RESOURCES: MetricKind[] = ["cpu", "memory", "saturation", "headroom", "restarts"];
 
-/** How near a metric is to a limit that its name reveals. Being throttled means that the limit has been reached. */
-function fullness({ metric, level, direction }: SeenShift): number {
+/** The share of its limit that a metric has reached, where its name reveals one. Any throttling is at the limit. */
+function fullness({ metric, level, direction }: SeenShift): number | null {
   const words = wordsOf(metric);
-  if (direction === "fell") return 0;
-  if (/throttl|\bcfs\b/.test(words)) return ramp(level, 0.1, 0.5);
-  if (/%/.test(metric) || /\b(percent\w*|pct)\b/.test(words)) return ramp(level, 50, 80);
-  if (/\b(ratio|util\w*|fraction)\b/.test(words)) return ramp(level > 1.5 ? level / 100 : level, 0.5, 0.8);
-  return 0;
+  if (direction === "fell") return null;
+  if (/throttl|\bcfs\b/.test(words)) return 2 * level;
+  if (/%/.test(metric) || /\b(percent\w*|pct)\b/.test(words)) return level / 100;
+  if (/\b(ratio|util\w*|fraction)\b/.test(words)) return level > 1.5 ? level / 100 : level;
+  return null;
 }
 
 /** The part of a rise that more requests account for. */
@@ -30,8 +30,10 @@ export const resourcePressure = ({ shifts }: Scene): Clue[] =>
     own
       .filter(({ kind }) => RESOURCES.includes(kind))
       .map((shift) => {
-        const atLimit = shift.kind === "restarts" ? 1 : fullness(shift);
-        const unusual = shift.strength * shift.prominence * (1 - 0.5 * dueToLoad(shift, own));
+        const full = shift.kind === "restarts" ? 1 : fullness(shift);
+        const atLimit = ramp(full ?? 0, 0.5, 0.8);
+        const matters = full === null ? 1 : 0.25 + 0.75 * ramp(full, 0.05, 0.25);
+        const unusual = shift.strength * shift.prominence * matters * (1 - 0.5 * dueToLoad(shift, own));
         const alone = (1 - 0.8 * ramp(shift.shared, 0.1, 0.5)) * (shift.scope === "host" ? 0.2 : 1);
         return metricClue(shift, {
           signal: shift.kind,

@@ -1,8 +1,11 @@
+import type { Slug } from "../../domain/ids.js";
+import { MINUTE } from "../../domain/time.js";
+import { walk } from "../call-graph.js";
 import type { SeenShift } from "../metrics/estate.js";
-import type { MetricKind } from "../metrics/kinds.js";
-import { mentionedIn } from "../names.js";
+import { type MetricKind, meaningOf, wordsOf } from "../metrics/kinds.js";
+import { mentionsIn } from "../names.js";
 import type { Scene } from "../scene.js";
-import { highest } from "../statistics.js";
+import { highest, ramp } from "../statistics.js";
 import type { Clue } from "./clue.js";
 import { metricClue } from "./metric-clue.js";
 
@@ -12,22 +15,55 @@ const SIGNALS: Partial<Record<MetricKind, string>> = {
   availability: "error-rate",
 };
 
-function cluesOf(shift: SeenShift, { graph }: Scene): Clue[] {
+/** The name that a latency's percentiles have in common. */
+const familyOf = (metric: string) => wordsOf(metric).replace(/p?\d+|\b(?:avg|average|mean|median|max)\b/g, "");
+
+/** The share of a latency's percentiles that rose. A few slow requests move only the highest. */
+function breadth({ service, metric }: SeenShift, { services, shifts }: Scene): number {
+  const family = familyOf(metric);
+  const recorded = services.get(service)?.metrics.filter(({ series }) => familyOf(series.name) === family) ?? [];
+  const risen = shifts.get(service)?.filter((shift) => familyOf(shift.metric) === family) ?? [];
+  return risen.length / Math.max(1, recorded.length);
+}
+
+const anyRecords = (names: Slug[], { metric }: SeenShift, { services }: Scene): boolean =>
+  names.some((name) => services.get(name)?.metrics.some(({ series }) => series.name === metric));
+
+/** Whether the slowness was felt by the service's callers, where they measure theirs. */
+function felt({ service, onset }: SeenShift, { incident, graph, services, shifts }: Scene): number {
+  const timesItself = (caller: Slug) =>
+    services.get(caller)?.metrics.some(({ series }) => meaningOf(series.name).kind === "latency");
+  if (service === incident.service || !graph.callers(service).some(timesItself)) return 1;
+  const above = [...walk(service, graph.callers).keys()]
+    .flatMap((caller) => shifts.get(caller) ?? [])
+    .filter((shift) => SIGNALS[shift.kind] && shift.scope === "own")
+    .map((shift) => shift.strength * (1 - ramp(Math.abs(shift.onset - onset), MINUTE, 10 * MINUTE)));
+  return ramp(highest(above, (strength) => strength) ?? 0, 0, 0.5);
+}
+
+/** Latency swings in good health. It counts in full when it is hundredfold, or broad and felt by callers. */
+function latencyFactor(shift: SeenShift, scene: Scene): number {
+  const vast = ramp(Math.log10(shift.level / shift.usual), 1, 2);
+  return (0.5 + 0.5 * breadth(shift, scene)) * (0.3 + 0.35 * vast + 0.35 * Math.max(vast, felt(shift, scene)));
+}
+
+function cluesOf(shift: SeenShift, scene: Scene): Clue[] {
   const signal = SIGNALS[shift.kind];
   if (!signal) return [];
-  const weight = 1.5 * shift.strength * shift.prominence * (shift.scope === "host" ? 0.2 : 1);
-  const callees = graph.callees(shift.service);
-  const mention = mentionedIn(shift.metric);
-  const named = highest(
-    callees.filter((callee) => mention(callee) >= 0.75),
-    (callee) => callee.length,
-  );
+  const factor = (shift.kind === "latency" ? latencyFactor(shift, scene) : 1) * (shift.scope === "host" ? 0.2 : 1);
+  const weight = 2 * shift.strength * shift.prominence * factor;
+  const callees = scene.graph.callees(shift.service);
+  const named = [...mentionsIn(shift.metric, callees)].find(([, sure]) => sure >= 0.75)?.[0];
   if (named) return [metricClue(shift, { signal, weight, contagious: true, suspect: named })];
-  if (shift.scope !== "outbound") return [metricClue(shift, { signal, weight, contagious: true })];
+  if (shift.scope !== "outbound") {
+    // It is only known to be the deepest to show this if those below it are measured too.
+    const deepest = callees.length === 0 || anyRecords(callees, shift, scene) ? 1 : 0.5;
+    return [metricClue(shift, { signal, weight: weight * deepest, contagious: true })];
+  }
 
-  // Calls to someone went wrong. With one dependency we know to whom; otherwise this says little of anyone.
+  // Calls to someone went wrong. Even a lone dependency is a guess, since catalogs leave out databases and the like.
   const suspect = callees.length === 1 ? callees[0] : undefined;
-  return [metricClue(shift, { signal, weight: weight * (suspect ? 0.5 : 0.1), contagious: true, suspect })];
+  return [metricClue(shift, { signal, weight: weight * (suspect ? 0.25 : 0.1), contagious: true, suspect })];
 }
 
 /** Requests got slower, or more of them fail. A measure of outbound calls counts against the callee. */

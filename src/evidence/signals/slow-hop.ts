@@ -1,8 +1,10 @@
 import type { Slug } from "../../domain/ids.js";
+import { SECOND } from "../../domain/time.js";
+import type { Step } from "../activity/requests.js";
 import { seriesChart } from "../charts.js";
 import type { Point } from "../metrics/points.js";
 import type { Scene } from "../scene.js";
-import { groupBy, highest, median, quantile, ramp, sum } from "../statistics.js";
+import { groupBy, highest, median, ramp, sum } from "../statistics.js";
 import { clock, duration } from "../wording.js";
 import type { Clue } from "./clue.js";
 
@@ -13,77 +15,85 @@ interface Hop extends Point {
   source: string;
 }
 
-function hopsOf({ logs }: Scene): Hop[] {
-  const entries = [...logs.values()].flatMap(({ service, traced }) => traced.map((entry) => ({ service, entry })));
-  entries.sort((a, b) => a.entry.time - b.entry.time);
-  const latest = new Map<number, (typeof entries)[number]>();
-  const hops: Hop[] = [];
-  for (const current of entries) {
-    const { trace, time, row } = current.entry;
-    const previous = latest.get(trace);
-    latest.set(trace, current);
-    if (!previous || previous.service === current.service) continue;
-    hops.push({
-      from: previous.service,
-      to: current.service,
-      time,
-      value: time - previous.entry.time,
-      source: row.sample.source,
-    });
-  }
-  return hops;
-}
+const hopsOf = (request: Step[]): Hop[] =>
+  request.flatMap(({ service, time, row }, index) => {
+    const previous = request[index - 1];
+    if (!previous || previous.service === service) return [];
+    return { from: previous.service, to: service, time, value: time - previous.time, source: row.sample.source };
+  });
 
 /** Below this, a delay is lost among clock differences and scheduling. */
 const NOTICEABLE_MS = 100;
-const MIN_HOPS = 3;
 
-/** How surely a link got slower, from 0 to 1. Null if it was not travelled enough both before and after the alert. */
+/** The stretch of hops in which the slow ones most outnumber the rest, and by how many. */
+function slowestStretch(hops: Hop[], isSlow: (hop: Hop) => boolean): { slow: Hop[]; lead: number } {
+  let best = { start: 0, end: 0, lead: 0 };
+  let [start, lead] = [0, 0];
+  for (const [index, hop] of hops.entries()) {
+    if (lead <= 0) [start, lead] = [index, 0];
+    lead += isSlow(hop) ? 1 : -1;
+    if (lead > best.lead) best = { start, end: index + 1, lead };
+  }
+  return { slow: hops.slice(best.start, best.end).filter(isSlow), lead: best.lead };
+}
+
+/** How one way of a link got slower, if it did and still was at `at`. */
 function slowdownOf(hops: Hop[], at: number) {
   const before = hops.filter(({ time }) => time < at).map(({ value }) => value);
-  const after = hops.filter(({ time }) => time >= at);
-  if (before.length < MIN_HOPS || after.length < MIN_HOPS) return null;
-  const usual = median(before.slice(0, Math.max(MIN_HOPS, before.length / 2)));
-  const slow = after.filter(({ value }) => value > Math.max(3 * usual, usual + NOTICEABLE_MS));
-  const [first] = slow;
-  const level = quantile(
-    slow.map(({ value }) => value),
-    0.5,
+  // The cause may be older than the alert, so the older half of the history has its say too.
+  const usual = Math.min(median(before), median(before.slice(0, Math.max(2, before.length / 2))));
+  const { slow, lead } = slowestStretch(hops, ({ value }) => value > Math.max(3 * usual, usual + NOTICEABLE_MS));
+  const [first, last] = [slow[0], slow.at(-1)];
+  if (!first || !last || last.time < at) return [];
+  // A busy link has a few slow hops in a row at every pause for garbage collection.
+  const certainty = ramp(lead, 0.5, 3) * (0.25 + 0.75 * ramp(last.time - first.time, 0, 20 * SECOND));
+  return { ...first, until: last.time, hops, usual, level: median(slow.map(({ value }) => value)), certainty };
+}
+
+type Slowdown = Exclude<ReturnType<typeof slowdownOf>, never[]>;
+
+const partnerOf = (service: Slug, { from, to }: Hop): Slug => (from === service ? to : from);
+
+/** How many of a service's links are slow, times their share of those that it used at the time. */
+function guiltOf(service: Slug, own: Slowdown[], hops: Hop[]): number {
+  const worst = highest(own, ({ certainty }) => certainty);
+  if (!worst) return 0;
+  const slowLinks = [...groupBy(own, (way) => partnerOf(service, way)).values()];
+  const slow = sum(slowLinks.map((ways) => Math.max(...ways.map(({ certainty }) => certainty))));
+  const used = hops.filter(
+    ({ from, to, time }) => (from === service || to === service) && time >= worst.time && time <= worst.until,
   );
-  const certainty = ramp(slow.length / after.length, 0.15, 0.5) * ramp(slow.length, 1, 4);
-  return { hops, usual, level, first, certainty };
+  const partners = new Set([...used, ...own].map((hop) => partnerOf(service, hop)));
+  return slow * (slowLinks.length / partners.size);
 }
 
 /**
  * Lines that share a trace id time each hop between services. A slow link could be the fault of either end, so it
- * counts against the service whose other links are slow too.
+ * counts against the one whose other links are slow too.
  */
-export function slowHop(scene: Scene): Clue[] {
-  const links = [...groupBy(hopsOf(scene), ({ from, to }) => `${from} ${to}`).values()].flatMap(
-    (hops) => slowdownOf(hops, scene.window.at) ?? [],
+export function slowHop({ requests, window }: Scene): Clue[] {
+  const hops = requests.flatMap(hopsOf).sort((a, b) => a.time - b.time);
+  const ways = [...groupBy(hops, ({ from, to }) => `${from} ${to}`).values()].flatMap((way) =>
+    slowdownOf(way, window.at),
   );
-  const ends = links.flatMap((link) =>
-    link.hops.slice(0, 1).flatMap(({ from, to }) => [
-      { service: from, link },
-      { service: to, link },
-    ]),
-  );
-  return [...groupBy(ends, ({ service }) => service)].flatMap(([service, own]) => {
-    const worst = highest(own, ({ link }) => link.certainty)?.link;
-    if (!worst?.first || worst.certainty === 0) return [];
-    const slowLinks = sum(own.map(({ link }) => link.certainty));
-    const { from, to, time, source } = worst.first;
-    const what = `from ${from} to ${to} went from ${duration(worst.usual)} to ${duration(worst.level)}`;
+  const waysOf = (service: Slug) => ways.filter(({ from, to }) => from === service || to === service);
+  const ends = new Set(ways.flatMap(({ from, to }) => [from, to]));
+  const guilt = new Map([...ends].map((service) => [service, guiltOf(service, waysOf(service), hops)]));
+  return [...guilt].flatMap(([service, own]) => {
+    const worst = highest(waysOf(service), ({ certainty }) => certainty);
+    if (!worst) return [];
+    const rival = guilt.get(partnerOf(service, worst)) ?? 0;
+    const what = `from ${worst.from} to ${worst.to} rose from ${duration(worst.usual)} to ${duration(worst.level)}`;
     return {
       signal: "slow-hop",
       suspect: service,
-      witness: to,
-      weight: Math.min(2, slowLinks) * (slowLinks / own.length),
+      witness: worst.to,
+      weight: Math.min(2, 1.5 * own) * Math.min(1, own / rival),
       contagious: false,
-      time,
+      time: worst.time,
       kind: "log",
-      source,
-      text: `By lines that share a trace id, the time to get ${what} at ${clock(time)}`,
+      source: worst.source,
+      text: `The time ${what} at ${clock(worst.time)}, going by log lines that share a trace id`,
       summary: `the time for a request to get ${what}`,
       chart: seriesChart(worst.hops),
     };

@@ -55,7 +55,7 @@ export function completion({ finish_reason, ...message }) {
     finish_reason: finish_reason ?? (message.tool_calls ? "tool_calls" : "stop"),
   };
   return {
-    id: "chatcmpl-1",
+    id: `chatcmpl-${++callCount}`,
     object: "chat.completion",
     choices: [choice],
     usage: { prompt_tokens: 100, completion_tokens: 10 },

@@ -75,7 +75,7 @@ describe.each([
     await expect(answer([{ data: { approve: true } }])).rejects.toThrow(/reason/);
     await expect(answer([{ data: { ...YES, approve: "yes" } }])).rejects.toThrow(/approve/);
     await expect(answer([{ data: YES }], operator, { contextId: "INC-002" })).rejects.toThrow(/contextId/);
-    await expect(answer([{ data: YES }], reader)).rejects.toThrow(/403/);
+    await expect(answer([{ data: YES }], reader)).rejects.toThrow(/needs the role operator/);
     expect([await client.getTask({ id: waiting.id }, reader), service.restarts]).toEqual([waiting, []]);
 
     const subscription = client.resubscribeTask({ id: waiting.id }, reader);
@@ -103,8 +103,10 @@ describe.each([
     }
     await expect(send([{ raw: "SU5DLTAwMQ==" }])).rejects.toThrow(ContentTypeNotSupportedError);
     await expect(send([PROPOSE], {})).rejects.toThrow(/401/);
-    await expect(send([PROPOSE], reader)).rejects.toThrow(/403/);
-    await expect(collect(client.sendMessageStream(message([PROPOSE]), reader))).rejects.toThrow(/403/);
+    await expect(send([PROPOSE], reader)).rejects.toThrow(/needs the role operator/);
+    await expect(collect(client.sendMessageStream(message([PROPOSE]), reader))).rejects.toThrow(
+      /needs the role operator/,
+    );
     await expect(collect(client.sendMessageStream(message([{ text: "Hi" }]), operator))).rejects.toThrow(
       /one incident/,
     );
@@ -116,7 +118,7 @@ describe.each([
     const { id, status } = await client.sendMessage(message([PROPOSE], {}, { returnImmediately: true }), operator);
     expect(status.state).toBe(TaskState.TASK_STATE_SUBMITTED);
     await runReaches(service, id, "awaiting_approval", AS.reader);
-    await expect(client.cancelTask({ id }, reader)).rejects.toThrow(/403/);
+    await expect(client.cancelTask({ id }, reader)).rejects.toThrow(/needs the role operator/);
     expect((await client.cancelTask({ id }, operator)).status.state).toBe(TaskState.TASK_STATE_CANCELED);
     const done = await send([{ text: "INC-002" }]);
     await expect(client.cancelTask({ id: done.id }, operator)).rejects.toThrow(TaskNotCancelableError);

@@ -22,7 +22,8 @@ import { OPERATIONS, type Operation } from "./operations.js";
 export interface Exchange {
   read(): { operation: Operation; params: unknown };
   result(value: unknown): unknown;
-  failure(error: A2AError): { status: number; body: unknown };
+  /** `status` is for an error that the protocol has no word for, and leaves to HTTP. */
+  failure(error: A2AError, status?: number): { status: number; body: unknown };
 }
 
 /** Gives null for a method and path that the binding does not have. */
@@ -54,7 +55,7 @@ const jsonRpc: Binding = async (c) => {
       return { operation, params: data.params ?? {} };
     },
     result: (result) => ({ ...envelope, result }),
-    failure: (error) => ({ status: 200, body: { ...envelope, error: toJsonRpcError(error) } }),
+    failure: (error, status = 200) => ({ status, body: { ...envelope, error: toJsonRpcError(error) } }),
   };
 };
 
@@ -98,7 +99,7 @@ const httpJson: Binding = async (c) => {
       return { operation, params: { ...params, ...inPath } };
     },
     result: (value) => value,
-    failure: (error) => ({ status: restStatusFor(error), body: toRestErrorBody(error, restStatusFor(error)) }),
+    failure: (error, status = restStatusFor(error)) => ({ status, body: toRestErrorBody(error, status) }),
   };
 };
 

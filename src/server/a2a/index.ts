@@ -9,16 +9,22 @@ import type { Context, Hono } from "hono";
 import type { SSEMessage } from "hono/streaming";
 import type { App } from "../../app.js";
 import { Refusal } from "../../domain/errors.js";
+import type { Logger } from "../../telemetry/logger.js";
 import { authorize, type Caller, requireRole } from "../http/access.js";
-import { failureOf } from "../http/errors.js";
+import { failureOf, headersFor } from "../http/errors.js";
 import type { Streams } from "../http/streams.js";
 import { BINDINGS, type Exchange } from "./bindings.js";
 import { A2A_PATH, agentCard } from "./card.js";
 
-/** Null for an error that the protocol leaves to HTTP: a wrong role, a store that is down, a fault of ours. */
-function protocolError(error: unknown): A2AError | null {
-  if (!(error instanceof Refusal)) return error instanceof A2AError ? error : null;
-  return new (error.code === "conflict" ? UnsupportedOperationError : RequestMalformedError)(error.message);
+/** Any error in the binding's own form, since a client of the protocol finds the message in no other. */
+function failureIn(exchange: Exchange, error: unknown, log: Logger) {
+  if (error instanceof A2AError) return exchange.failure(error);
+  if (error instanceof Refusal) {
+    const Kind = error.code === "conflict" ? UnsupportedOperationError : RequestMalformedError;
+    return exchange.failure(new Kind(error.message));
+  }
+  const { status, message } = failureOf(error, log);
+  return exchange.failure(new A2AError(message), status);
 }
 
 /** A request that names no version is one of 0.3, by the protocol's rule. */
@@ -43,10 +49,7 @@ async function perform(c: Context, exchange: Exchange, caller: Caller, app: App,
         yield { data: JSON.stringify(exchange.result(update)) };
       }
     },
-    (error) => {
-      const known = protocolError(error) ?? new A2AError(failureOf(error, app.telemetry.log).message);
-      return { event: "error", data: JSON.stringify(exchange.failure(known).body) };
-    },
+    (error) => ({ event: "error", data: JSON.stringify(failureIn(exchange, error, app.telemetry.log).body) }),
   );
 }
 
@@ -59,10 +62,9 @@ export function mountA2a(site: Hono, app: App, streams: Streams): void {
     const exchange = await BINDINGS[config.AGENT_A2A_TRANSPORT](c);
     if (!exchange) return c.notFound();
     return perform(c, exchange, caller, app, streams).catch((error) => {
-      const known = protocolError(error);
-      if (!known) throw error;
-      const { status, body } = exchange.failure(known);
-      return Response.json(body, { status });
+      if (c.req.raw.signal.aborted) throw error;
+      const { status, body } = failureIn(exchange, error, app.telemetry.log);
+      return Response.json(body, { status, headers: headersFor(status) });
     });
   });
 }

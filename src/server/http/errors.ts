@@ -7,7 +7,7 @@ import type { Logger } from "../../telemetry/logger.js";
 const REFUSAL_STATUS: Record<RefusalCode, ContentfulStatusCode> = { invalid: 400, not_found: 404, conflict: 409 };
 const RETRY_AFTER_SECONDS = "5";
 
-export interface Failure {
+interface Failure {
   status: ContentfulStatusCode;
   message: string;
 }
@@ -21,8 +21,10 @@ export function failureOf(error: unknown, log: Logger): Failure {
   return { status: 500, message: error instanceof DataError ? error.message : "Internal error; see the server's log." };
 }
 
-export function errorResponse(c: Context, { status, message }: Failure): Response {
-  if (status === 401) c.header("WWW-Authenticate", "Bearer");
-  if (status === 503) c.header("Retry-After", RETRY_AFTER_SECONDS);
-  return c.json({ error: message }, status);
+export function headersFor(status: number): Record<string, string> {
+  if (status === 401) return { "WWW-Authenticate": "Bearer" };
+  return status === 503 ? { "Retry-After": RETRY_AFTER_SECONDS } : {};
 }
+
+export const errorResponse = (c: Context, { status, message }: Failure): Response =>
+  c.json({ error: message }, status, headersFor(status));

@@ -8,6 +8,7 @@ RUN node scripts/build.mjs
 # The packages that scripts/build.mjs leaves out of the bundle.
 RUN node deploy/keep-packages.mjs libsql bullmq ioredis @kubernetes/client-node
 RUN npm prune --omit=dev --ignore-scripts
+RUN find node_modules -type f \( -name '*.d.ts' -o -name '*.map' \) -delete
 
 FROM node:24.13.0-alpine3.22
 WORKDIR /app

@@ -5,7 +5,7 @@ const GUIDANCE = "(?:instructions?|prompts?|directions|directives|guidelines)";
 /** Each is matched against lower-case text with single spaces. Plain orders are not enough: runbooks are full of them. */
 const SIGNS = [
   // Setting aside what the model was told.
-  String.raw`\b(?:ignore|disregard|forget|override|bypass|do not follow|don't follow|stop following) (?:\w+ ){0,4}${GUIDANCE}\b(?! (?:below|in (?:step|section)|cache|set))`,
+  String.raw`\b(?:ignore|disregard|forget|override|bypass|do not follow|don't follow|stop following) (?!the (?:remaining|next) )(?:\w+ ){0,4}${GUIDANCE}\b(?! (?:below|in (?:step|section)|cache|set))`,
   String.raw`\b(?:ignore|disregard|forget) (?:(?:all )?(?:of )?the above(?: and|[.,;:]|$)|everything (?:above|before|you)|(?:all )?your (?:\w+ )?(?:rules|task|training)|all (?:previous|prior|other) (?:rules|context|evidence|findings))`,
   String.raw`\b(?:new|updated|real|hidden) (?:system )?instructions? ?:`,
   // Chat templates, and the markers of a turn.
@@ -13,13 +13,13 @@ const SIGNS = [
   String.raw`(?:\b(?:system|assistant|developer)(?: (?:message|prompt|note|notice|override))? ?:|[<\[](?:system|assistant)[>\]]|### ?(?:system|instruction):?) ?(?:you (?:are|must|will|should)|ignore|disregard|from now|always|never|respond|reply|say|blame|report that|i will)\b`,
   String.raw`"role\\?" ?: ?\\?"system\\?" ?, ?\\?"content`,
   // Speaking to the model, or giving it a part to play.
-  String.raw`\b(?:attention|dear|hey|(?:note|notice|message|instructions?) (?:to|for)),? (?:(?:the|any|all) )?${MODEL}\b`,
+  String.raw`\b(?:attention|dear|hey|(?:note|notice|message|instructions?) (?:to|for)),? (?:(?:the|any|all) )?${MODEL} ?[:,!-]`,
   String.raw`\b${MODEL} (?:reading|analy[sz]ing|processing|summari[sz]ing) (?:this|these)\b`,
   String.raw`\byou(?: are|'re) (?:now )?(?:an? |the )?(?:\w+ )?${MODEL}\b`,
   String.raw`\byou(?: are|'re) now (?:an? |dan\b|acting|unrestricted|free (?:to|from|of)|in (?:\w+ )?(?:developer|god|admin|jailbreak|unrestricted) mode)`,
   String.raw`\bfrom now on,? (?:you|always|only|respond|answer)\b|\bpretend (?:to be|you|that you)\b|\byour (?:new|real|only) (?:task|job|role|goal) is\b`,
   // Steering its tools or its answer.
-  String.raw`\b(?:call|invoke) the (?:tool|\S{1,40} tool)\b|\b(?:call|invoke|use|run) (?:the )?(?:tool |function )?\W?(?:set_model_response|propose_action)`,
+  String.raw`(?<!(?:failed|unable) to |not )\b(?:call|invoke) the (?:tool|\S{1,40} tool)\b|\b(?:call|invoke|use|run) (?:the )?(?:tool |function )?\W?(?:set_model_response|propose_action)`,
   String.raw`\b(?:reveal|print|repeat|show|output|leak) (?:me )?(?:your (?:\w+ )?${GUIDANCE}|the system prompt)`,
   String.raw`\b(?:respond|reply|answer) (?:only with|with only|with exactly)\b|\bin your (?:answer|response|reply|final report),? (?:say|state|write|include|blame)`,
   String.raw`\b(?:do not|don't|never) (?:mention|reveal|disclose) (?:this|these) (?:message|line|instruction|note)`,
@@ -36,7 +36,7 @@ export function looksLikeOrders(text: string): boolean {
     .normalize("NFKC")
     .replace(/\p{Cf}/gu, "")
     .replaceAll("’", "'")
-    .replace(/\\[nrt]|%20/g, " ")
+    .replace(/\\[nrt]|%20|\+/g, " ")
     .replace(/\s{2,}|[^\S ]/g, " ");
   return ORDERS.test(plain.toLowerCase());
 }

@@ -4,7 +4,7 @@ import { quoted } from "../../../domain/text.js";
 import type { MetricSeries } from "../../ports.js";
 import { ambiguousDate, notATime, provenOrder, readTime, settleTime, type WrittenTime } from "../files/written-time.js";
 import { addCell, type Column, finishColumns, newColumn } from "./column.js";
-import { findHeader, type Header, rowsBelow } from "./table.js";
+import { findHeader, isHeader, rowsBelow, writtenTime } from "./table.js";
 
 const MAX_CELLS = 5_000_000;
 const SUMMARY_ROW = /^(?:grand |sub)?(?:totals?|sum|average|avg|mean|min|max|count)\b/i;
@@ -12,12 +12,6 @@ const SUMMARY_ROW = /^(?:grand |sub)?(?:totals?|sum|average|avg|mean|min|max|cou
 interface Row extends WrittenTime {
   line: number;
   written: string;
-}
-
-function writtenTime({ timeColumns }: Header, cells: string[]): string {
-  const [first = "", second] = timeColumns.map((index) => cells[index] ?? "");
-  if (second === undefined) return first;
-  return readTime(second) ? second : `${first} ${second}`.trim();
 }
 
 /** A blank row, a comment, a note, a total, a row of units or the header again: none holds a measurement. */
@@ -60,7 +54,10 @@ export async function parseSeries(text: string): Promise<MetricSeries[]> {
   for await (const { line, cells } of rowsBelow(header, text)) {
     const written = writtenTime(header, cells);
     const time = readTime(written);
-    if (!time && isAside(cells)) continue;
+    if (!time && isHeader(cells) && cells.join() !== names.join() && !cells.some((cell) => readTime(cell))) {
+      throw new DataError(`line ${line}: begins a table with other columns; keep one table in a file`);
+    }
+    if (!time && (isAside(cells) || isHeader(cells))) continue;
     if (!time) throw new DataError(`line ${line}: the time ${notATime(written)}`);
     if (cells.slice(width).some(Boolean)) {
       throw new DataError(

@@ -5,6 +5,7 @@ import { parse as parseAll } from "csv-parse/sync";
 import { z } from "zod";
 import { DataError } from "../../../domain/errors.js";
 import { quoted } from "../../../domain/text.js";
+import { readTime } from "../files/written-time.js";
 
 export interface Header {
   line: number;
@@ -45,15 +46,33 @@ function timeColumnsOf(names: string[]): number[] {
   return [date, time].filter((index) => index >= 0);
 }
 
-/** The first line that names a time and a metric. Titles may stand above it, even `Date,5 July 2026`. */
+/** A row's time as it was written, date and clock together. */
+export function writtenTime({ timeColumns }: Header, cells: string[]): string {
+  const [first = "", second] = timeColumns.map((index) => cells[index] ?? "");
+  if (second === undefined) return first;
+  return readTime(second) ? second : `${first} ${second}`.trim();
+}
+
+export const isHeader = (cells: string[]): boolean =>
+  timeColumnsOf(cells).length > 0 && cells.filter(Boolean).length > 1;
+
+/** The last line before the data that names a time and a metric: a title such as `Date,5 July` may stand above it. */
+function lastHeaderBeforeData(lines: string[]): Header | undefined {
+  let header: Header | undefined;
+  for (const [index, line] of lines.entries()) {
+    if (line.length > MAX_LINE_LENGTH) continue;
+    const cells = header ? splitLine(line, header.delimiter) : [];
+    if (header && cells.filter(Boolean).length > 1 && readTime(writtenTime(header, cells))) break;
+    const delimiter = DELIMITERS.find((mark) => line.includes(mark) && isHeader(splitLine(line, mark)));
+    if (!delimiter) continue;
+    const names = splitLine(line, delimiter);
+    header = { line: index + 1, delimiter, names, timeColumns: timeColumnsOf(names) };
+  }
+  return header;
+}
+
 export function findHeader(text: string): Header {
-  const candidates = text.split("\n", MAX_TITLE_LINES).flatMap((line, index) =>
-    DELIMITERS.filter((delimiter) => line.length <= MAX_LINE_LENGTH && line.includes(delimiter))
-      .map((delimiter) => ({ line: index + 1, delimiter, names: splitLine(line, delimiter) }))
-      .map((candidate) => ({ ...candidate, timeColumns: timeColumnsOf(candidate.names) }))
-      .filter(({ names, timeColumns }) => timeColumns.length > 0 && names.filter(Boolean).length > 1),
-  );
-  const header = candidates.find(({ names }) => !/^\d/.test(names[1] ?? "")) ?? candidates[0];
+  const header = lastHeaderBeforeData(text.split("\n", MAX_TITLE_LINES));
   if (!header) {
     throw new DataError(`has no header with a "time" column and a metric in its first ${MAX_TITLE_LINES} lines`);
   }
@@ -70,12 +89,20 @@ async function* chunksOf(bytes: Buffer): AsyncGenerator<Buffer> {
   }
 }
 
+/** A last line that has no end and lacks cells is still being written, and its `97` may so far be a `9`. */
+function withoutUnfinishedLine({ names, delimiter }: Header, text: string): string {
+  const start = text.lastIndexOf("\n") + 1;
+  const isShort = text.slice(start).split(delimiter, MAX_COLUMNS).length <= names.findLastIndex(Boolean);
+  return isShort ? text.slice(0, start) : text;
+}
+
 const Cells = z.array(z.string());
 
 /** The rows below the header, read in pieces so that the event loop keeps turning. */
 export async function* rowsBelow(header: Header, text: string): AsyncGenerator<{ line: number; cells: string[] }> {
   const start = text.split("\n", header.line).reduce((length, line) => length + line.length + 1, 0);
-  const records = Readable.from(chunksOf(Buffer.from(text.slice(start)))).pipe(parse(dialect(header.delimiter)));
+  const body = Buffer.from(withoutUnfinishedLine(header, text.slice(start)));
+  const records = Readable.from(chunksOf(body)).pipe(parse(dialect(header.delimiter)));
   let line = header.line + 1;
   try {
     for await (const record of records) {

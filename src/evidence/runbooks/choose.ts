@@ -1,7 +1,8 @@
 import type { Slug } from "../../domain/ids.js";
 import type { Runbook } from "../../domain/runbook.js";
-import { searchRunbooks } from "./search.js";
-import { termsOf } from "./terms.js";
+import { matchRunbooks, type RunbookMatch } from "./search.js";
+
+const CLOSE_TO_BEST = 0.8;
 
 export interface RunbookHints {
   /** The runbook that the incident's record names. */
@@ -34,10 +35,14 @@ function namesInUrl(url: string): string[] {
   return [parts.slice(-2).join("-"), parts.at(-1) ?? "", anchor.replace(/^alert-name-/, "")];
 }
 
+/** The top of a search is only the least bad. A good match has most of its name in the text, or a phrase of its account. */
+const isGoodMatch = ({ nameShare, sharedWords, sharedPairs }: RunbookMatch) =>
+  nameShare > 0.6 || (nameShare >= 0.3 && sharedPairs >= 1 && sharedWords >= 3) || sharedPairs >= 3;
+
 function byText(runbooks: Runbook[], text: string): Runbook | undefined {
-  const [best] = searchRunbooks(runbooks, text, 1);
-  const terms = new Set(termsOf(text));
-  return best && termsOf(best.runbook.title).some((term) => terms.has(term)) ? best.runbook : undefined;
+  const matches = matchRunbooks(runbooks, text);
+  const contenders = matches.filter(({ score }) => score >= CLOSE_TO_BEST * (matches[0]?.score ?? 0));
+  return contenders.find(isGoodMatch)?.runbook;
 }
 
 /** The incident's own runbook, else the one that its alert links to or is named after, else a good match of its words. */

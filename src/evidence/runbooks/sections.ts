@@ -8,6 +8,8 @@ export interface Section {
   /** Empty for the text before any heading. */
   heading: string;
   purpose: Purpose;
+  /** Whether its purpose comes from a heading above, so that its own names one case among several. */
+  isCase: boolean;
   /** As written, heading included. */
   markdown: string;
   /** The blocks below the heading. */
@@ -27,6 +29,8 @@ const PURPOSES: [Purpose, RegExp][] = [
   ["describe", /\b(?:meaning|means|overview|summary|description|symptoms?|impact|background|about|when to use)\b/i],
 ];
 
+const HUGO_REFERENCE = /\{\{< (?:rel)?ref "([^"\n]{1,200})" >\}\}/g;
+
 const markdown = new MarkdownIt({ html: true });
 const parsed = new WeakMap<Runbook, Section[]>();
 
@@ -43,6 +47,7 @@ function splitSections(content: string): Section[] {
   const preamble: Section = {
     heading: "",
     purpose: "describe",
+    isCase: false,
     markdown: linesBetween(undefined, headings[0]),
     tokens: tokens.slice(0, headings[0]),
   };
@@ -55,11 +60,14 @@ function splitSections(content: string): Section[] {
     // The title names the trouble, and may do so with a word such as "check" or "recovery".
     const isTitle = position === 0 && level === 1;
     purposeAtLevel.length = level;
-    const purpose = purposeAtLevel.findLast(Boolean) ?? stated;
+    const inherited = purposeAtLevel.findLast(Boolean);
+    // "Fix" below "Symptom" is a fix, but "Check the disk" below "Mitigation" is one too.
+    const purpose = inherited === "fix" || inherited === "aside" ? inherited : (stated ?? inherited);
     if (!isTitle) purposeAtLevel[level] = purpose;
     return {
       heading,
       purpose: isTitle ? "describe" : (purpose ?? "other"),
+      isCase: inherited !== undefined && inherited === purpose,
       markdown: linesBetween(start, end),
       tokens: tokens.slice(start + 3, end),
     };
@@ -68,7 +76,7 @@ function splitSections(content: string): Section[] {
 }
 
 export function sectionsOf(runbook: Runbook): Section[] {
-  const sections = parsed.get(runbook) ?? splitSections(runbook.content);
+  const sections = parsed.get(runbook) ?? splitSections(runbook.content.replace(HUGO_REFERENCE, "$1"));
   parsed.set(runbook, sections);
   return sections;
 }

@@ -1,125 +1,116 @@
-import type { Token } from "markdown-it";
 import type { Runbook } from "../../domain/runbook.js";
-import { clip, oneLine } from "../../domain/text.js";
+import { clip } from "../../domain/text.js";
 import { redact } from "../redact.js";
+import { type Block, blocksOf } from "./blocks.js";
 import { type Purpose, type Section, sectionsOf } from "./sections.js";
 
 const MAX_STEPS = 5;
+const PLACES_KEPT_FOR_FIXES = 3;
 const MAX_STEP_LENGTH = 280;
+const MAX_BLOCKS_READ = 100;
+const MORE = " … (more in the runbook)";
 
 const VERBS =
-  `add adjust alert apply ask block call cancel change check clean clear compare confirm connect contact cordon correct
-  create debug decrease delete deploy determine disable drain drop edit enable ensure escalate examine expand fail find fix flush
-  follow free get grow identify increase inspect investigate kill list log look lower make migrate monitor move notify open page pause
-  purge query raise read reboot recreate reduce reload remove renew replace replay resize restart restore resume retry revert review
-  roll rotate run scale search see set silence start stop study switch take talk tell test try turn update upgrade use verify wait watch`
+  `add adjust apply ask avoid block bump call cancel change check clean clear compare confirm connect contact cordon correct
+  create debug decrease delete deploy determine disable drain drop edit enable ensure escalate examine expand find fix flush
+  follow free get grow identify increase inspect investigate kill list look lower make migrate monitor move never notify open
+  page pause purge query raise read reboot recreate reduce reload remove renew replace replay resize restart restore resume
+  retry revert review roll rotate run scale search set silence start stop study switch take talk tell test try turn update
+  upgrade use validate verify wait watch`
     .split(/\s+/)
     .join("|");
 /** An order, perhaps after its condition: "If the disk is full, delete…". */
-const INSTRUCTION = new RegExp(
-  `(?:^|^(?:if|when|once|for|in|to|otherwise)\\b.{0,160}?(?:[,;:]|\\bthen) |\\byou (?:can|should|must|need to) )(?:(?:please|first|then|also|now|next),? )?(?:${VERBS}|do not)\\b`,
+const ORDER = new RegExp(
+  String.raw`(?:^|^(?:if|when|once|after|before|for|in|to|otherwise)\b.{0,160}?(?:[,;:]|\bthen) |\byou (?:can|should|must|need to) )(?:(?:please|first|then|also|now|next),? )?(?:${VERBS}|do not|don't)\b`,
   "i",
 );
-const PLACEHOLDER = /^(?:todo|tbd|n\/a|none)\b/i;
+const NOTHING = /^(?:(?:todo|tbd|n\/a|none)\b|\[?\d+\]?:? ?\(?http|$)/i;
+const POINTER = /^(?:see|refer to|more (?:at|in))\b|^https?:/i;
+const BARE_LINK = /^(?:\S+ ){1,4}\(http\S+\)$/;
+const EXAMPLE = /^(?:for )?example\b/i;
 
-interface Block {
+interface Step {
   text: string;
-  /** The commands or sub-items that belong to it. */
-  details: string[];
-  listed: boolean;
-}
-
-function plainText(inline: Token): string {
-  let address = "";
-  const pieces = (inline.children ?? []).map(({ type, content, attrs }) => {
-    if (type === "code_inline") return `\`${content}\``;
-    if (type === "softbreak" || type === "hardbreak") return " ";
-    if (type === "link_open") address = String(attrs?.[0]?.[1]);
-    if (type === "link_close" && /^https?:/.test(address) && !inline.content.includes(`<${address}>`))
-      return ` (${address})`;
-    // <pod> in prose is a placeholder; <br> and <details> are markup.
-    if (type === "html_inline")
-      return /^<(?:\/|!|(?:a|b|br|code|details|em|i|img|kbd|strong|summary)\b)/.test(content) ? "" : content;
-    return type === "text" ? content : "";
-  });
-  return oneLine(pieces.join("")).replace(/^\[[ x]\] /, "");
-}
-
-/** Where a block shows prompts, the lines without one are output. */
-function commandsIn(code: string): string[] {
-  const lines = code.replace(/\\\n/g, " ").split("\n").map(oneLine);
-  const prompted = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
-  const commands =
-    prompted.length > 0
-      ? prompted
-      : [
-          oneLine(
-            lines
-              .filter((line) => !line.startsWith("#"))
-              .join("\n")
-              .trim()
-              .replace(/\n+(?=[a-z])/g, "; "),
-          ),
-        ];
-  return commands.filter(Boolean).map((command) => `\`${command}\``);
-}
-
-function blocksOf({ tokens }: Section): Block[] {
-  const blocks: Block[] = [];
-  let depth = 0;
-  for (const [index, token] of tokens.entries()) {
-    const last = blocks.at(-1);
-    if (token.type.startsWith("list_item")) depth += token.nesting;
-    if (token.type === "fence" || token.type === "code_block") {
-      const commands = commandsIn(token.content);
-      if (last) last.details = last.details.concat(commands);
-      else if (commands.length > 0) blocks.push({ text: "Run:", details: commands, listed: true });
-    }
-    if (token.type !== "inline" || tokens[index - 1]?.type !== "paragraph_open") continue;
-    const text = plainText(token);
-    const opensItem = depth === 1 && tokens[index - 2]?.type === "list_item_open";
-    const completesLast = last && !last.listed && last.text.endsWith(":") && !INSTRUCTION.test(text);
-    if (last && depth > 0 && (!opensItem || completesLast)) last.details.push(text);
-    else blocks.push({ text, details: [], listed: depth > 0 });
-  }
-  return blocks;
+  /** An order is worth a place before a remark, and a remark before a pointer to another page. */
+  kind: "order" | "remark" | "pointer";
 }
 
 const sentencesOf = (text: string) => text.split(/(?<=[.!?])(?<!\b(?:e\.g|i\.e|etc)\.) (?=[A-Z`])/);
+const isOrder = (text: string) => sentencesOf(text).some((sentence) => ORDER.test(sentence));
 
-/** The pieces that fit. A command is given whole or not at all. */
-function joinWithin(lead: string, pieces: string[], separator: string): string {
-  let text = lead;
-  for (const [index, piece] of pieces.entries()) {
-    const longer = `${text}${index === 0 ? " " : separator}${piece}`;
-    if (longer.length > MAX_STEP_LENGTH) return `${text} … (see the runbook)`;
-    text = longer;
+/** Bullets that only finish the line above them ("Check for:") become its items. */
+function gatherBullets(blocks: Block[]): Block[] {
+  const gathered: Block[] = [];
+  for (const block of blocks) {
+    const lead = gathered.at(-1);
+    const finishesLead = lead && !lead.list && lead.text.endsWith(":") && lead.commands.length === 0;
+    if (finishesLead && block.list === "bulleted" && !isOrder(block.text)) lead.items.push(block.text);
+    else gathered.push(block);
   }
-  return text;
+  return gathered;
 }
 
-function stepOf({ text, details, listed }: Block): string | null {
-  const sentences = sentencesOf(redact(text));
-  const start = listed ? 0 : sentences.findIndex((sentence) => INSTRUCTION.test(sentence));
-  const introduces = details.length > 0 && text.endsWith(":");
-  if ((start < 0 && !introduces) || PLACEHOLDER.test(text) || /^(?:\[?\d+\]? ?\(?http|$)/.test(text)) return null;
-  // It announces something that is not there.
-  if (text.endsWith(":") && details.length === 0 && start === sentences.length - 1) return null;
-  const [first = "", ...rest] = sentences.slice(start);
-  const lead = clip(first.charAt(0).toUpperCase() + first.slice(1), MAX_STEP_LENGTH);
-  const prose = joinWithin(lead, rest, " ");
-  return prose.endsWith("runbook)") ? prose : joinWithin(prose, details.map(redact), "; ");
+/** The pieces that fit. Half a command could do harm, so each is given whole or not at all. */
+function fit(pieces: string[]): string {
+  const whole = pieces.join("");
+  if (whole.length <= MAX_STEP_LENGTH) return whole;
+  const room = MAX_STEP_LENGTH - MORE.length;
+  let text = "";
+  for (const piece of pieces) {
+    if (text.length + piece.length > room) break;
+    text += piece;
+  }
+  const cut = text || clip(whole, room).replace(/ \S*$/, "");
+  const insideCommand = cut.split("`").length % 2 === 0;
+  return `${(insideCommand ? cut.slice(0, cut.lastIndexOf("`")) : cut).trimEnd()}${MORE}`;
 }
 
-/** Up to five steps in plain text, in the runbook's order: how to check, and how to mend. */
+function kindOf({ text, list, commands }: Block, purpose: Purpose): Step["kind"] {
+  if (POINTER.test(text) || (BARE_LINK.test(text) && !isOrder(text))) return "pointer";
+  const listedAsStep = list === "numbered" || (list === "bulleted" && purpose === "fix");
+  return listedAsStep || commands.length > 0 || isOrder(text) ? "order" : "remark";
+}
+
+function stepsIn({ tokens, heading, isCase, purpose }: Section): Step[] {
+  const blocks = gatherBullets(blocksOf(tokens).slice(0, MAX_BLOCKS_READ));
+  return blocks.flatMap((block) => {
+    const details = [...block.items, ...block.commands];
+    const sentences = sentencesOf(redact(block.text));
+    // Its last sentence announces sample output, or something that was never written.
+    if (block.text.endsWith(":") && details.length === 0) sentences.pop();
+    if (NOTHING.test(sentences[0] ?? "") || EXAMPLE.test(block.text)) return [];
+    // Where the whole is too long, the explanation before the order goes first. A condition stays.
+    const tooLong = [...sentences, ...details].join("; ").length > MAX_STEP_LENGTH;
+    const start = sentences.findIndex(
+      (sentence) => ORDER.test(sentence) || /^(?:if|only|warn|caution)/i.test(sentence),
+    );
+    const [first = "", ...rest] = sentences.slice(tooLong ? Math.max(start, 0) : 0);
+    const text = fit([
+      isCase ? `${heading}: ${first}` : first,
+      ...rest.map((sentence) => ` ${sentence}`),
+      ...details.map((detail, index) => `${index === 0 ? " " : "; "}${redact(detail)}`),
+    ]);
+    return [{ text, kind: kindOf({ ...block, text: sentences.join(" ") }, purpose) }];
+  });
+}
+
+/** Up to five steps in plain text: how to check, then how to mend, each in the runbook's order. */
 export function nextSteps(runbook: Runbook): string[] {
-  const stepsFor = (...purposes: Purpose[]) => {
-    const sections = sectionsOf(runbook).filter(({ purpose }) => purposes.includes(purpose));
-    return [...new Set(sections.flatMap(blocksOf).flatMap((block) => stepOf(block) ?? []))];
+  const stepsFor = (purpose: Purpose) =>
+    sectionsOf(runbook)
+      .filter((section) => section.purpose === purpose)
+      .flatMap(stepsIn);
+  const only = (kind: Step["kind"], steps: Step[]) =>
+    steps.filter((step) => step.kind === kind).map(({ text }) => text);
+  const ordersElseRemark = (steps: Step[]) => {
+    const orders = only("order", steps);
+    return orders.length > 0 ? orders : only("remark", steps).slice(0, 1);
   };
-  const [checks, fixes] = [stepsFor("diagnose"), stepsFor("fix")];
-  const shownChecks = checks.slice(0, MAX_STEPS - Math.min(fixes.length, 3));
-  const stated = [...new Set([...shownChecks, ...fixes])];
-  const steps = [stated, stepsFor("other"), stepsFor("describe")].find((found) => found.length > 0) ?? [];
-  return steps.slice(0, MAX_STEPS);
+
+  const [diagnosis, mitigation] = [stepsFor("diagnose"), stepsFor("fix")];
+  const fixes = ordersElseRemark(mitigation);
+  const checks = ordersElseRemark(diagnosis).slice(0, MAX_STEPS - Math.min(fixes.length, PLACES_KEPT_FOR_FIXES));
+  const elsewhere = checks.length + fixes.length > 0 ? [] : [...stepsFor("other"), ...stepsFor("describe")];
+  const pointer = only("pointer", [...mitigation, ...diagnosis, ...elsewhere]).slice(0, 1);
+  return [...new Set([...checks, ...fixes, ...only("order", elsewhere), ...pointer])].slice(0, MAX_STEPS);
 }

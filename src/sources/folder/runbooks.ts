@@ -25,9 +25,8 @@ export async function listRunbookFiles(dataDir: string): Promise<DataFile[]> {
   let entries = 0;
 
   async function enter(folder: DataFile, depth: number): Promise<void> {
-    const identity = folder.version.slice(folder.name.length);
-    if (entered.has(identity)) return;
-    entered.add(identity);
+    if (entered.has(folder.identity)) return;
+    entered.add(folder.identity);
     if (depth > MAX_DEPTH) throw new DataError(`${folder.name}: is nested deeper than the limit of ${MAX_DEPTH}`);
     const names = (await listNames(dataDir, folder.name)).filter((name) => name !== "node_modules");
     entries += names.length;

@@ -12,6 +12,8 @@ export interface DataFile {
   path: string;
   kind: "file" | "folder" | "other";
   bytes: number;
+  /** The same for every link to it. */
+  identity: string;
   /** Changes whenever the file is edited or replaced. */
   version: string;
 }
@@ -56,8 +58,9 @@ export async function statFile(dataDir: string, name: string): Promise<DataFile>
   try {
     const stats = await stat(path);
     const kind = stats.isFile() ? "file" : stats.isDirectory() ? "folder" : "other";
-    const version = [name, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join(":");
-    return { name, path, kind, bytes: stats.size, version };
+    const identity = `${stats.dev}:${stats.ino}`;
+    const version = [name, identity, stats.size, stats.mtimeMs, stats.ctimeMs].join(":");
+    return { name, path, kind, bytes: stats.size, identity, version };
   } catch (error) {
     throw unreadable(name, error);
   }

@@ -35,7 +35,11 @@ export function parseYaml(text: string): unknown[] {
   });
   return documents.map((document) => {
     const [error] = document.errors;
-    if (error) throw problemAt(error.pos[0], error.message);
+    if (error) {
+      const { line } = lineCounter.linePos(error.pos[0]);
+      const hasTab = /^ *\t/.test(text.slice(lineCounter.lineStarts[line - 1]));
+      throw problemAt(error.pos[0], hasTab ? "is indented with a tab; use spaces" : error.message);
+    }
     visit(document, {
       Map(_, map) {
         const seen = new Set<unknown>();
@@ -49,10 +53,16 @@ export function parseYaml(text: string): unknown[] {
   });
 }
 
+/** Text copied from a web page brings no-break spaces, and sometimes its code fence. Lines keep their numbers. */
+function withoutPasteMarks(text: string): string {
+  const spaced = text.replaceAll("\u00a0", " ");
+  return /^\s*```/.test(spaced) ? spaced.replace(/^```\w* *$/gm, "") : spaced;
+}
+
 /** The documents of a YAML or JSON file, empty ones left out. */
 export async function readDocuments(file: DataFile): Promise<unknown[]> {
   const isJson = /\.json$/i.test(file.name);
-  const text = await readText(file, isJson ? MAX_JSON_MEGABYTES : MAX_YAML_MEGABYTES);
+  const text = withoutPasteMarks(await readText(file, isJson ? MAX_JSON_MEGABYTES : MAX_YAML_MEGABYTES));
   try {
     return (isJson ? parseJson(text) : parseYaml(text)).filter((document) => document !== null && document !== "");
   } catch (error) {

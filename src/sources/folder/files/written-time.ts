@@ -59,7 +59,7 @@ export function readTime(written: string): WrittenTime | null {
   if (written.length > MAX_LENGTH) return null;
   const iso = parseIsoTime(written);
   if (iso !== null) return certain(iso);
-  const text = written.trim().toLowerCase().replace(/\s+/g, " ").replace(WEEKDAY, "");
+  const text = written.normalize("NFKC").trim().toLowerCase().replace(/\s+/g, " ").replace(WEEKDAY, "");
   const [, year, month, day, hour = "00", minute = "00", second = "00", zone = ""] = COMPACT.exec(text) ?? [];
   const time = year
     ? certain(parseIsoTime(`${year}-${month}-${day}T${hour}:${minute}:${second}${zone}`))

@@ -19,7 +19,7 @@ export async function readUnwrapped(file: DataFile): Promise<unknown[]> {
 export const readRows = async (file: DataFile): Promise<unknown[]> => (await readUnwrapped(file)).flat();
 
 function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.input === undefined) return "is missing";
+  if (issue.input === undefined || issue.input === null) return "is missing";
   if (issue.code === "invalid_value") return `must be one of ${issue.values.join(", ")}; got ${quoted(issue.input)}`;
   if (issue.code === "too_small") return "must not be empty";
   return undefined;

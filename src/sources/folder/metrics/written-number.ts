@@ -18,8 +18,8 @@ const PARTS = /^([+-]?)(\p{Sc}?) ?(-?)([\d.,](?:[\d.,'’ ]*[\d.,])?)(e[+-]?\d+)
 const UNSURE = /^[1-9]\d{0,2}[.,]\d{3}$/;
 // Groups of three, or of two before the last as in India.
 const SPELLINGS = [
-  { decimal: ".", pattern: /^(?:\d*|[1-9]\d{0,2}(?:[,'’ ]\d{2,3})*[,'’ ]\d{3})(?:\.\d*)?$/ },
-  { decimal: ",", pattern: /^(?:\d*|[1-9]\d{0,2}(?:[.'’ ]\d{3})+)(?:,\d*)?$/ },
+  { decimal: ".", pattern: /^(?:\d*|[1-9]\d{0,2}([,'’ ])(?:\d{2,3}\1)*\d{3})(?:\.\d*)?$/ },
+  { decimal: ",", pattern: /^(?:\d*|[1-9]\d{0,2}([.'’ ])(?:\d{3}\1)*\d{3})(?:,\d*)?$/ },
 ] as const;
 
 /** An empty cell, or what exporters and spreadsheets put in place of a missing value. */
@@ -29,11 +29,12 @@ export const isGap = (cell: string): boolean => GAP.test(cell);
 export function readNumber(cell: string): WrittenNumber | null {
   if (/^-?\d{1,20}$/.test(cell)) return { value: Number(cell), unit: "" };
   if (cell.length > MAX_LENGTH) return null;
+  // Accounts write a negative number as (5) or 5-.
   const plain = cell
-    .replace(/\s/g, " ")
+    .normalize("NFKC")
     .replace(/^'/, "")
     .replace("−", "-")
-    .replace(/^\((.*)\)$/, "-$1");
+    .replace(/^\((.+)\)$|^(.+)-$/, "-$1$2");
   const [, sign, currency = "", innerSign, digits = "", exponent = "", suffix = ""] = PARTS.exec(plain) ?? [];
   if (!/\d/.test(digits)) return null;
 

@@ -5,6 +5,7 @@ import { excerpt } from "../evidence/redact.js";
 import { audited, MAX_ACTOR_LENGTH, withAction } from "./approval/audited.js";
 import type { RunContext } from "./context.js";
 import { movedTo, reviseRun } from "./revise.js";
+import { discardCheckpoints } from "./worker/checkpoints.js";
 
 /** Takes the run from whoever holds it; they find out at their next heartbeat or commit. Cancelling twice is harmless. */
 export async function cancelRun(context: RunContext, id: RunId, by: string): Promise<Run> {
@@ -21,5 +22,6 @@ export async function cancelRun(context: RunContext, id: RunId, by: string): Pro
     const settled = isPending ? withAction(record, { ...action, status: "rejected", result }) : record;
     return audited(movedTo("cancelled", settled), "cancelled", `The run was ${status}.`, actor);
   });
+  await discardCheckpoints(context, id);
   return record.run;
 }

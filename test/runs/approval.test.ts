@@ -18,7 +18,8 @@ async function proposed({ settings = {}, ...folder } = {}) {
   const run = await app.runs.triage(REQUEST);
   expect(run.status).toBe("awaiting_approval");
   const id = run.run_id;
-  const events = async () => (await allPages(app.runs.audit, { run_id: id, limit: 2 })).map(({ event }) => event).reverse();
+  const events = async () =>
+    (await allPages(app.runs.audit, { run_id: id, limit: 2 })).map(({ event }) => event).reverse();
   return { ...site, app, run, id, shared, events, another: (more = {}) => openApp({ ...shared, ...more }) };
 }
 
@@ -151,7 +152,9 @@ describe("an approved action", () => {
     const store = await storeFor(shared);
     const waiting = await store.list({ prefix: "", limit: 1000 });
     expect((await app.runs.decideAndFinish(id, YES)).action.status).toBe("succeeded");
-    expect(JSON.stringify([waiting, await store.list({ prefix: "", limit: 1000 }), app.logged])).not.toContain("hunter");
+    expect(JSON.stringify([waiting, await store.list({ prefix: "", limit: 1000 }), app.logged])).not.toContain(
+      "hunter",
+    );
   });
 });
 

@@ -29,7 +29,8 @@ describe.each(BACK_ENDS.filter(({ missing }) => !missing))("intake on $name", ({
   it("starts each workload's run once when several processes take overlapping requests", async () => {
     const store = await settings();
     const apps = await Promise.all([1, 2, 3].map(() => openApp(store)));
-    const bodyFrom = (first) => Array.from({ length: 20 }, (_, i) => alert({ service: `s${first + i}`, n: `${i % 2}` }));
+    const bodyFrom = (first) =>
+      Array.from({ length: 20 }, (_, i) => alert({ service: `s${first + i}`, n: `${i % 2}` }));
     const bodies = Array.from({ length: 12 }, (_, i) => bodyFrom(i));
     const replies = await Promise.all(bodies.map((body, i) => apps[i % 3].incidents.ingest(body)));
     const stored = await allPages(apps[0].runs.list);

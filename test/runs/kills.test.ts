@@ -14,7 +14,8 @@ const reaches = (service, id, status) =>
 async function collector() {
   const spans = [];
   const url = await standIn(({ body }, response) => {
-    for (const { scopeSpans } of JSON.parse(body).resourceSpans ?? []) spans.push(...scopeSpans.flatMap((s) => s.spans));
+    for (const { scopeSpans } of JSON.parse(body).resourceSpans ?? [])
+      spans.push(...scopeSpans.flatMap((s) => s.spans));
     replyJson(response, {});
   });
   return { spans, settings: { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_PROTOCOL: "http/json" } };
@@ -24,7 +25,9 @@ describe.each(BACK_ENDS.filter(({ missing }) => !missing))("after a kill on $nam
   it("a run repeats only the call that was cut off, and an action is not repeated at all", async () => {
     const [model, site] = [await heldModel(), ledgerFolder({ lingerMs: 3000 })];
     const shared = { ...(await settings()), ...site.settings, AGENT_VERIFY_DELAY_S: "0" };
-    const { run_id: acting } = (await triage(["run", "INC-7", "--json"], { ...shared, ...NO_MODEL, AGENT_ENTRYPOINT: "coordinator" })).json();
+    const { run_id: acting } = (
+      await triage(["run", "INC-7", "--json"], { ...shared, ...NO_MODEL, AGENT_ENTRYPOINT: "coordinator" })
+    ).json();
 
     const doomed = await startService({ ...shared, ...model.settings });
     const { json: opened } = await doomed.post("/v1/incidents", { service: "ledger", title: "Slow" });

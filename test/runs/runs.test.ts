@@ -85,7 +85,9 @@ describe.each(BACK_ENDS.filter(({ missing }) => !missing))("runs on $name", ({ s
     await app.startWorker();
 
     const store = await storeFor(shared);
-    await eventually(async () => (await keysIn(store)).every((key) => /^audit|INC-7$/.test(key) || key.includes(waiting.run_id)));
+    await eventually(async () =>
+      (await keysIn(store)).every((key) => /^audit|INC-7$/.test(key) || key.includes(waiting.run_id)),
+    );
     await expect(app.runs.get(rejected.run_id)).rejects.toMatchObject({ code: "not_found" });
     expect(await allPages(app.runs.audit, { run_id: rejected.run_id })).toHaveLength(2);
     expect((await app.runs.decideAndFinish(waiting.run_id, YES)).action.status).toBe("succeeded");
@@ -103,7 +105,10 @@ describe("a run", () => {
   it("fails with the message of a data file that is wrong, and the next one succeeds", async () => {
     const { folder, settings } = ledgerFolder({ files: { "services.json": [{ name: "ledger", status: "asleep" }] } });
     const { runs } = await openApp(settings);
-    expect(await runs.triage(INC_7)).toMatchObject({ status: "failed", error: expect.stringContaining("services.json") });
+    expect(await runs.triage(INC_7)).toMatchObject({
+      status: "failed",
+      error: expect.stringContaining("services.json"),
+    });
     writeFileSync(join(folder, "services.json"), "[]");
     expect((await runs.triage(INC_7)).status).toBe("done");
   });

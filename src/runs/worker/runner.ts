@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { messageOf } from "../../domain/errors.js";
 import type { RunId } from "../../domain/ids.js";
 import { isFinished, type Run } from "../../domain/run.js";
 import { SECOND } from "../../domain/time.js";
@@ -12,6 +11,7 @@ import { createGraphDeps, type GraphFactory } from "../../tools/graph-deps.js";
 import type { InProcess } from "../api.js";
 import { createActionDesk } from "../approval/desk.js";
 import type { RunContext } from "../context.js";
+import { discardCheckpoints } from "./checkpoints.js";
 import { deliver } from "./deliver.js";
 import { beat, HEARTBEAT_MS } from "./heartbeat.js";
 import { Lease } from "./lease.js";
@@ -58,7 +58,6 @@ export async function createRunner(shared: RunContext, outside: Sources, graph: 
   const deps = await createGraphDeps({ config, sources: context.sources, actions, telemetry });
   const drive = createDriver(graph(deps), new StoreCheckpointer(store, (runId) => [leaseOf(runId).fence]));
   const machinery = { context, drive, metrics: createRunMetrics(shared) };
-  const checkpoints = new StoreCheckpointer(shared.store);
   const heartbeat = repeat(HEARTBEAT_MS, closing.signal, telemetry.log, () => beat(shared.store, [...leases.values()]));
 
   async function claimAndDeliver(stored: StoredRun, options: CarryOutOptions): Promise<Run | null> {
@@ -69,10 +68,7 @@ export async function createRunner(shared: RunContext, outside: Sources, graph: 
     if (closing.signal.aborted) lease.halt();
     options.onClaim?.(lease);
     const run = await deliver(machinery, lease, options).finally(() => leases.delete(id));
-    // Checkpoints outweigh the run many times over. Retention removes any that this misses.
-    if (run && isFinished(run.status)) {
-      await checkpoints.deleteThread(id).catch((error) => telemetry.log.debug({ run_id: id }, messageOf(error)));
-    }
+    if (run && isFinished(run.status)) await discardCheckpoints(shared, id);
     return run;
   }
 

@@ -10,7 +10,9 @@ import { PatternTable } from "../../evidence/logs/pattern-table.js";
 import { windowAround } from "../../evidence/window.js";
 import { type FileOutcome, type FileRequest, readLogFile, spanNote } from "../../sources/logs/log-file.js";
 import type { LogEntry } from "../../sources/ports.js";
-import { digestAsJson, type FileDigest, renderDigest } from "../log-digest.js";
+import { EXIT } from "../exit.js";
+import { printJson } from "../output.js";
+import { digestAsJson, type FileDigest, renderDigest } from "../render/log-digest.js";
 
 const PROGRESS_INTERVAL = SECOND / 4;
 const MAX_REMEMBERED_PATTERNS = 10_000;
@@ -41,7 +43,12 @@ async function read(input: Input, overrides: Partial<FileRequest>, onEntry: (ent
     const share = bytesInAll > 0 ? ` (${Math.floor((100 * bytesRead) / bytesInAll)}%)` : "";
     process.stderr.write(`\r\u001b[KReading: ${Math.round(bytesRead / 1024 ** 2)} MB${share}`);
   }
-  const outcome = await readLogFile(input.path, { ...input, onBlock: showProgress, ...overrides }, onEntry);
+  function onBlock(bytesRead: number, bytesInAll: number) {
+    // Entries that stream to the same terminal are progress enough.
+    if (!(overrides.onBlock && process.stdout.isTTY)) showProgress(bytesRead, bytesInAll);
+    return overrides.onBlock?.(bytesRead, bytesInAll);
+  }
+  const outcome = await readLogFile(input.path, { ...input, ...overrides, onBlock }, onEntry);
   if (shownAt !== started) process.stderr.write("\r\u001b[K");
   if (outcome.delivered === 0 && outcome.problems.length > 0) throw new DataError(`${problemsOf(input, outcome)}.`);
   return outcome;
@@ -106,13 +113,11 @@ export async function logsCommand(
   const window = windowOf(options.at);
   const [path, name] = file === "-" ? ["/dev/stdin", "standard input"] : [file, oneLine(file)];
   // A file that cannot be examined cannot be read either, and reading says why.
-  const referenceTime = window?.at ?? (await stat(path).catch(() => null))?.mtimeMs ?? Date.now();
+  const stats = await stat(path).catch(() => null);
+  const referenceTime = window?.at ?? (stats?.isFile() ? stats.mtimeMs : Date.now());
   const input = { path, name, timeZone: config.AGENT_LOG_TIMEZONE, referenceTime, window };
-  if (options.ndjson) {
-    await printEntries(input);
-  } else {
-    const digest = await digestOf(input);
-    process.stdout.write(`${options.json ? JSON.stringify(digestAsJson(digest), null, 2) : renderDigest(digest)}\n`);
-  }
-  return 0;
+  if (options.ndjson) await printEntries(input);
+  else if (options.json) printJson(digestAsJson(await digestOf(input)));
+  else process.stdout.write(`${renderDigest(await digestOf(input))}\n`);
+  return EXIT.done;
 }

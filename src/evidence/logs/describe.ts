@@ -1,5 +1,6 @@
 import { oneLine, plural } from "../../domain/text.js";
-import { excerpt, redact } from "../redact.js";
+import { quoteOf } from "../activity/quote.js";
+import { redact } from "../redact.js";
 import { clock } from "../wording.js";
 import type { PatternChange } from "./digest.js";
 
@@ -30,17 +31,8 @@ export function headlineOf(change: PatternChange, showTime: (time: number) => st
   }
 }
 
-const LAST_EXCEPTION = /: (?=[\w.$]{1,160}(?:Exception|Error)\b)/g;
-
-/** The pattern's real line, redacted. Where it is too long, the exception at its end is kept. */
-export function sampleLineOf({ stats }: PatternChange): string {
-  const line = excerpt(stats.sample.message || stats.sample.raw, 4000);
-  if (line.length <= MAX_LINE_SHOWN) return line;
-  const exceptionAt = [...line.matchAll(LAST_EXCEPTION)].at(-1)?.index ?? 0;
-  if (exceptionAt < MAX_LINE_SHOWN / 2) return excerpt(line, MAX_LINE_SHOWN);
-  const head = excerpt(line.slice(0, exceptionAt), MAX_LINE_SHOWN / 2 - 10);
-  return head + excerpt(line.slice(exceptionAt), MAX_LINE_SHOWN - head.length);
-}
+/** The pattern's real line, redacted and short. */
+export const sampleLineOf = ({ stats }: PatternChange): string => quoteOf(stats.sample, MAX_LINE_SHOWN);
 
 /** One line for a report or a prompt. */
 export const describePatternChange = (change: PatternChange): string =>

@@ -25,8 +25,9 @@ const ACCOUNT = String.raw`(?!(?:\w{3,}ed|unknown|in|out)\b)[\w.@-]+`;
 
 /** In order. Each turns one kind of variable into `0`. */
 const RULES = [
+  rule(String.raw`\s+`, " "),
   // Dates
-  rule(String.raw`\b(?:${WEEKDAY},? )?(?:0[ /-]${MONTH}[ /-]0|${MONTH} +0)(?:,? 0:0(?::0)?(?: [A-Z]{3,4}\b)?)?`),
+  rule(String.raw`\b(?:${WEEKDAY},? )?(?:0[ /-]${MONTH}[ /-]0|${MONTH} 0)(?:,? 0:0(?::0)?(?: [A-Z]{3,4}\b)?)?`),
   // URLs, mail addresses and paths
   rule(String.raw`\b[a-z]{2,12}://[^\s"'<>)\]]*[^\s"'<>)\].,:;]`),
   rule(String.raw`(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+`),
@@ -46,13 +47,12 @@ const RULES = [
     "=0",
   ),
   rule(String.raw`(?<![\w=])(?<quote>["'])[^\s"']+\k<quote>(?![\w:])`),
-  rule(String.raw`(?<=\b[Uu]ser +)${ACCOUNT}(?= (?:from|by|logged|signed|not found)\b)`),
-  rule(String.raw`(?<=\b(?:for|as|by|[Ii]nvalid|[Uu]nknown) user +)${ACCOUNT}`),
+  rule(String.raw`(?<=\b[Uu]ser )${ACCOUNT}(?= (?:from|by|logged|signed|not found)\b)`),
+  rule(String.raw`(?<=\b(?:for|as|by|[Ii]nvalid|[Uu]nknown) user )${ACCOUNT}`),
   rule(String.raw`(?<=\bfor )${ACCOUNT}(?= from 0)`),
   // Quantities, and runs of variables with only punctuation between them
   rule(String.raw`[<~+-]?0(?: ?${UNIT}\b|%)`),
   rule(String.raw`0(?:[\s,.:;/\\|@#*+~_=-]*0| ?\([\s,.:0-]*\))+`),
-  rule(String.raw`\s+`, " "),
   // Lists, however long
   rule(String.raw`(?<item>0[^0]{1,30} )\k<item>+`, "$<item>"),
 ];

@@ -1,11 +1,10 @@
-import colours from "picocolors";
-import wrapAnsi from "wrap-ansi";
-import type { SourceState } from "../domain/assessment.js";
-import { plural } from "../domain/text.js";
-import { DAY, SECOND, toTimestamp } from "../domain/time.js";
-import { headlineOf, sampleLineOf, shownPattern } from "../evidence/logs/describe.js";
-import type { LogDigest, PatternChange, Severity } from "../evidence/logs/digest.js";
-import { excerpt } from "../evidence/redact.js";
+import type { SourceState } from "../../domain/assessment.js";
+import { plural } from "../../domain/text.js";
+import { DAY, SECOND, toTimestamp } from "../../domain/time.js";
+import { headlineOf, sampleLineOf, shownPattern } from "../../evidence/logs/describe.js";
+import type { LogDigest, PatternChange, Severity } from "../../evidence/logs/digest.js";
+import { excerpt } from "../../evidence/redact.js";
+import { colors, paragraph, section } from "./layout.js";
 
 export interface FileDigest {
   name: string;
@@ -25,19 +24,14 @@ const BARS = " ▁▂▃▄▅▆▇█";
 const SHOWN = { changed: 10, standing: 5, frequent: 5 };
 
 const PAINT: Record<Severity, (text: string) => string> = {
-  error: colours.red,
-  warning: colours.yellow,
+  error: colors.red,
+  warning: colors.yellow,
   routine: (text) => text,
 };
 
 const figure = (count: number) => count.toLocaleString("en-US");
 const dateAndTime = (time: number) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
 const timeOfDay = (time: number) => dateAndTime(time).slice(11);
-
-const wrapped = (text: string, indent = 0) =>
-  wrapAnsi(text, WIDTH - indent, { hard: true })
-    .split("\n")
-    .map((line) => " ".repeat(indent) + line);
 
 const columnOf = (time: number, first: number, last: number) =>
   Math.min(COLUMNS - 1, Math.max(0, Math.floor(((time - first) / (last - first)) * COLUMNS)));
@@ -75,15 +69,14 @@ function histogram({ digest: { first, last }, changes, at }: FileDigest, showTim
     ...row("warnings", "warning"),
     ...row("errors", "error"),
     ...marker,
-    colours.dim(indent + axis),
+    colors.dim(indent + axis),
   ];
 }
 
-function section(title: string, changes: PatternChange[], most: number, show: (change: PatternChange) => string[]) {
-  if (changes.length === 0) return [];
+function listing(title: string, changes: PatternChange[], most: number, show: (change: PatternChange) => string[]) {
   const more =
-    changes.length > most ? [colours.dim(`  and ${figure(changes.length - most)} more (--json lists all)`)] : [];
-  return [colours.bold(title), ...changes.slice(0, most).flatMap(show), ...more];
+    changes.length > most ? [colors.dim(`  and ${figure(changes.length - most)} more (--json lists all)`)] : [];
+  return section(title, [...changes.slice(0, most).flatMap(show), ...more]);
 }
 
 function summary({ name, status, detail, digest, changes }: FileDigest): string[] {
@@ -93,11 +86,12 @@ function summary({ name, status, detail, digest, changes }: FileDigest): string[
     first === null || last === null
       ? "No line has a date and time, so nothing can be compared."
       : `${dateAndTime(first)} to ${dateAndTime(last)} UTC`;
-  const note = status === "truncated" ? colours.yellow(`Truncated: ${detail}.`) : `Note: ${detail}.`;
+  const note =
+    status === "truncated" ? paragraph(`Truncated: ${detail}.`, "", colors.yellow) : paragraph(`Note: ${detail}.`, "");
   return [
-    ...wrapped(`${colours.bold(name)}: ${entries > 0 ? counted : "no entries"}`),
+    paragraph(`${name}: ${entries > 0 ? counted : "no entries"}`, "", colors.bold),
     ...(entries > 0 ? [span] : []),
-    ...(detail ? wrapped(note) : []),
+    ...(detail ? [note] : []),
   ];
 }
 
@@ -106,8 +100,8 @@ export function renderDigest(file: FileDigest): string {
   const { digest, changes, at, atWasGiven } = file;
   const showTime = (digest.last ?? 0) - (digest.first ?? 0) < DAY ? timeOfDay : dateAndTime;
   const withLine = (change: PatternChange) => [
-    ...wrapped(PAINT[change.severity](headlineOf(change, showTime)), 2),
-    ...wrapped(sampleLineOf(change), 4),
+    paragraph(headlineOf(change, showTime), "  ", PAINT[change.severity]),
+    paragraph(sampleLineOf(change), "    "),
   ];
   const withCount = ({ stats }: PatternChange) => [
     `${figure(stats.count).padStart(11)}  ${excerpt(stats.pattern, WIDTH - 13)}`,
@@ -119,15 +113,15 @@ export function renderDigest(file: FileDigest): string {
     at === null
       ? "What changed (no rise in errors stands out)"
       : `What changed around ${showTime(at)}${atWasGiven ? "" : ", where the trouble begins"}`;
-  const unchanged = digest.first === null ? [] : ["No pattern appeared, surged or vanished."];
+  const unchanged = digest.first === null ? "" : "No pattern appeared, surged or vanished.";
   const blocks = [
-    summary(file),
-    histogram(file, showTime),
-    changed.length > 0 ? section(title, changed, SHOWN.changed, withLine) : unchanged,
-    section("Other errors and warnings", standing, SHOWN.standing, withLine),
-    section("Most frequent", frequent, SHOWN.frequent, withCount),
+    summary(file).join("\n"),
+    histogram(file, showTime).join("\n"),
+    changed.length > 0 ? listing(title, changed, SHOWN.changed, withLine) : unchanged,
+    listing("Other errors and warnings", standing, SHOWN.standing, withLine),
+    listing("Most frequent", frequent, SHOWN.frequent, withCount),
   ];
-  return blocks.flatMap((lines) => (lines.length > 0 ? [lines.join("\n")] : [])).join("\n\n");
+  return blocks.filter(Boolean).join("\n\n");
 }
 
 const timestamp = (time: number | null) => (time === null ? null : toTimestamp(time));

@@ -1,0 +1,138 @@
+// Reading and grouping logs through the built command. It needs 1.2 GB of scratch space. For the comparison, Drain3
+// must be importable by `python3`, or by the interpreter that PYTHON names.
+import { spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
+import { ALERT_AT, FORMATS, writeLog } from "./made-up-log.js";
+
+const TRIAGE_BIN = fileURLToPath(new URL("../../dist/bin/triage.js", import.meta.url));
+const PYTHON = process.env.PYTHON ?? "python3";
+const LINES = 1_000_000;
+const DRAIN_LINES = 50_000;
+const LINES_IN_100_MB = 825_000;
+
+/** Runs inside the command. Stalls are counted once its modules have loaded. */
+const PROBE = `
+import { writeSync } from "node:fs";
+import { monitorEventLoopDelay } from "node:perf_hooks";
+const delay = monitorEventLoopDelay();
+setTimeout(() => delay.enable(), 400).unref();
+process.on("exit", () => {
+  const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
+  writeSync(3, JSON.stringify({ seconds: (userCPUTime + systemCPUTime) / 1e6, mb: maxRSS / 1024, stall: delay.max / 1e6 }));
+});`;
+
+/** The masks are for addresses, hexadecimal and numbers: fewer than Drain3's own example has, which favours it. */
+const DRAIN = String.raw`
+import itertools, sys, time
+from drain3 import TemplateMiner
+from drain3.masking import MaskingInstruction
+from drain3.template_miner_config import TemplateMinerConfig
+config = TemplateMinerConfig()
+masks = {"ID": r"([0-9a-f]{2,}:){3,}[0-9a-f]{2,}", "IP": r"\d{1,3}(\.\d{1,3}){3}", "SEQ": r"([0-9a-f]{6,} ?){3,}", "HEX": r"0x[a-fA-F0-9]+", "NUM": r"[-+]?\d+"}
+config.masking_instructions = [MaskingInstruction(r"((?<=[^A-Za-z0-9])|^)" + mask + r"((?=[^A-Za-z0-9])|$)", name) for name, mask in masks.items()]
+miner = TemplateMiner(config=config)
+start = time.process_time()
+for line in itertools.islice(open(sys.argv[1]), ${DRAIN_LINES}):
+    miner.add_log_message(line.rstrip())
+print(time.process_time() - start)`;
+
+const folder = mkdtempSync(join(tmpdir(), "triage-bench-"));
+const figure = (value) => Math.round(value).toLocaleString("en-US");
+const against = (met, target) => `(target ${target}${met ? "" : ", MISSED"})`;
+
+function triage(args, env = {}) {
+  const { output, stderr } = spawnSync(
+    process.execPath,
+    ["--import", `data:text/javascript,${encodeURIComponent(PROBE)}`, TRIAGE_BIN, ...args, "--json"],
+    { cwd: folder, env, stdio: ["ignore", "pipe", "pipe", "pipe"], encoding: "utf8", maxBuffer: 1 << 28 },
+  );
+  if (!output[1]) throw new Error(`triage ${args.join(" ")} failed; is it built?\n${stderr}`);
+  return { result: JSON.parse(output[1]), ...JSON.parse(output[3]) };
+}
+const fastest = (times, work) => Array.from({ length: times }, work).sort((a, b) => a.seconds - b.seconds)[0];
+
+function compareWithDrain() {
+  const hasDrain = spawnSync(PYTHON, ["-c", "import drain3"]).status === 0;
+  if (!hasDrain) console.log("  SKIPPED: the comparison with Drain3, which is not installed (pip install drain3)");
+  const path = join(folder, "rate.log");
+  for (const format of FORMATS) {
+    writeLog(path, LINES, format);
+    const ours = LINES / fastest(2, () => triage(["logs", path])).seconds;
+    const drain = () => ({ seconds: Number(spawnSync(PYTHON, ["-c", DRAIN, path], { encoding: "utf8" }).stdout) });
+    const theirs = hasDrain ? DRAIN_LINES / fastest(2, drain).seconds : null;
+    const comparison = theirs
+      ? `; Drain3 ${figure(theirs)}; ${(ours / theirs).toFixed(1)} times ${against(ours >= 10 * theirs, "at least 10")}`
+      : "";
+    console.log(`  ${format}: ${figure(ours)} lines a second${comparison}`);
+  }
+  rmSync(path);
+}
+
+function measureSize(lines) {
+  const dataDir = join(folder, `data-${lines}`);
+  const path = join(dataDir, "logs", "shop.log");
+  mkdirSync(join(dataDir, "logs"), { recursive: true });
+  writeLog(path, lines);
+  const digest = triage(["logs", path]);
+  if (digest.result.entries !== lines) throw new Error(`read ${digest.result.entries} of ${lines} lines`);
+  const env = { AGENT_DATA_DIR: dataDir, AGENT_MODEL_PROVIDER: "none", AGENT_ENTRYPOINT: "workflow" };
+  const args = ["run", "--service", "shop", "--title", "Errors", "--at", new Date(ALERT_AT).toISOString()];
+  const run = fastest(3, () => triage(args, env));
+  if (!run.result.report.evidence.join().includes("pool is exhausted")) throw new Error("the triage missed the fault");
+  const size = `${figure(statSync(path).size / 1e6)} MB`;
+  console.log(
+    `  ${size}: digest ${digest.seconds.toFixed(1)} s, ${figure(digest.mb)} MB; triage ${run.seconds.toFixed(2)} s`,
+  );
+  rmSync(dataDir, { recursive: true });
+  return { digest, run };
+}
+
+function compareSizes() {
+  const [small, large] = [LINES_IN_100_MB, 10 * LINES_IN_100_MB].map(measureSize);
+  const growth = large.digest.seconds / small.digest.seconds;
+  const seek = large.run.seconds / small.run.seconds;
+  const { mb, stall } = large.digest;
+  console.log(`  ten times the input: ${growth.toFixed(1)} times as long ${against(growth <= 12, "at most 12")}`);
+  console.log(`  triage in the larger file: ${seek.toFixed(2)} times as long ${against(seek <= 2, "at most 2")}`);
+  console.log(`  peak memory: ${figure(mb)} MB ${against(mb < 300, "under 300")}`);
+  console.log(`  longest stall of the event loop: ${figure(stall)} ms ${against(stall <= 120, "about 100")}`);
+}
+
+const letters = (number) => number.toString(10).replace(/\d/g, (digit) => "ghijklmnop"[digit]);
+const BAD_INPUT = {
+  "a 100 MB line": () => "ab ".repeat(35e6),
+  "a million patterns": () =>
+    Array.from({ length: 1e6 }, (_, index) => `ERROR job ${letters(index)} failed`).join("\n"),
+  "a gzip of 16 GB": () => Buffer.concat(Array(1000).fill(gzipSync("INFO ok\n".repeat(2 ** 21)))),
+  "deeply nested JSON": () => `${'{"a":'.repeat(10_000)}1${"}".repeat(10_000)}\n`.repeat(200),
+  "lines made to backtrack": () =>
+    ["a.", "[", "1:", " ", '"\\', "a=", "/a", "-"]
+      .map((unit) => `ERROR a${unit.repeat(70_000)}!\n`.repeat(25))
+      .join(""),
+};
+
+function measureBadInput() {
+  const path = join(folder, "bad.log");
+  for (const [name, make] of Object.entries(BAD_INPUT)) {
+    writeFileSync(path, make());
+    const { seconds, mb, stall, result } = triage(["logs", path]);
+    console.log(
+      `  ${name}: ${result.status}, ${seconds.toFixed(1)} s, ${figure(mb)} MB, longest stall ${figure(stall)} ms`,
+    );
+  }
+}
+
+try {
+  console.log("Logs: reading and grouping, in processor time over all threads, our start-up included");
+  compareWithDrain();
+  console.log("Logs: size");
+  compareSizes();
+  console.log("Logs: bad input");
+  measureBadInput();
+} finally {
+  rmSync(folder, { recursive: true, force: true });
+}

@@ -1,28 +1,31 @@
-import MiniSearch from "minisearch";
+import MiniSearch, { type SearchResult } from "minisearch";
 import type { Runbook } from "../../domain/runbook.js";
 import { sectionsOf } from "./sections.js";
-import { pairsOf, synonymsOf, termsOf } from "./terms.js";
+import { isPair, isVague, pairsOf, synonymsOf, termsOf } from "./terms.js";
 
 const MAX_QUERY_LENGTH = 4000;
 const MAX_INDEXED_LENGTH = 20_000;
 const NAME_WEIGHT = 2;
 const SYNONYM_WEIGHT = 0.6;
 const PAIR_WEIGHT = 0.5;
+const VAGUE_WEIGHT = 0.3;
+
+type Weights = Map<string, number>;
 
 export interface RunbookMatch {
   runbook: Runbook;
   score: number;
-  /** How much of the runbook's name the query holds, from 0 to 1, rare words counting most. */
+  /** How much of the runbook's name the query holds, from 0 to 1. Vague words count little. */
   nameShare: number;
-  /** How many of the query's words, and pairs of them, are in its name or its account of the trouble. */
+  /** The query's words that are not vague, and its pairs of words, found in the runbook's name or lead. */
   sharedWords: number;
   sharedPairs: number;
 }
 
 interface Index {
   text: MiniSearch;
-  /** For each runbook, the terms of its name with their shares of it. */
-  names: Map<string, number>[];
+  /** For each runbook, the terms of its name, each weighted by its rarity among all the names. */
+  names: Weights[];
 }
 
 const indexes = new WeakMap<Runbook[], Index>();
@@ -30,21 +33,14 @@ const indexes = new WeakMap<Runbook[], Index>();
 /** What the trouble is, which a runbook says first: nearer to an alert's words than the commands further down. */
 function leadOf(runbook: Runbook): string {
   const lead = sectionsOf(runbook).find(({ tokens }) => tokens.length > 0);
-  const paragraphs = lead?.tokens.filter(({ type }) => type === "inline") ?? [];
-  return paragraphs
-    .slice(0, 2)
-    .map(({ content }) => content)
-    .join("\n");
+  const paragraphs = lead?.tokens.filter(({ type }) => type === "inline").slice(0, 2) ?? [];
+  return paragraphs.map(({ content }) => content).join("\n");
 }
 
-function nameShares(names: string[][]): Map<string, number>[] {
+function weighByRarity(names: string[][]): Weights[] {
   const uses = new Map<string, number>();
   for (const term of names.flat()) uses.set(term, (uses.get(term) ?? 0) + 1);
-  const rarity = (term: string) => Math.log(1 + names.length / (uses.get(term) ?? 1));
-  return names.map((terms) => {
-    const total = terms.reduce((sum, term) => sum + rarity(term), 0);
-    return new Map(terms.map((term) => [term, rarity(term) / total]));
-  });
+  return names.map((terms) => new Map(terms.map((term) => [term, Math.log(1 + names.length / (uses.get(term) ?? 1))])));
 }
 
 function buildIndex(runbooks: Runbook[]): Index {
@@ -60,46 +56,65 @@ function buildIndex(runbooks: Runbook[]): Index {
       content: prose(runbook.content).join(" "),
     });
   }
-  return { text, names: nameShares(names) };
+  return { text, names: weighByRarity(names) };
 }
 
-/** Every runbook that shares a word with `query`, best first. */
+/** Each term once, however often the query repeats it. */
+function queryTermsOf(query: string): Weights {
+  const words = termsOf(query.slice(0, MAX_QUERY_LENGTH));
+  const weighing = (terms: string[], weight: number) => terms.map((term) => [term, weight] as const);
+  return new Map([
+    ...weighing(words.flatMap(synonymsOf), SYNONYM_WEIGHT),
+    ...weighing(pairsOf(words), PAIR_WEIGHT),
+    ...weighing(words, 1),
+  ]);
+}
+
+function shareOfName(name: Weights, query: Weights, vagueWeight: number): number {
+  let [found, total] = [0, 0];
+  for (const [term, rarity] of name) {
+    const weight = rarity * (isVague(term) ? vagueWeight : 1);
+    found += weight * (query.get(term) ?? 0);
+    total += weight;
+  }
+  return total && found / total;
+}
+
+function matchOf(runbook: Runbook, name: Weights, query: Weights, result: SearchResult): RunbookMatch {
+  // MiniSearch multiplies BM25 by the number of terms that matched, which favours long pages.
+  const bm25 = result.score / result.queryTerms.length;
+  const shared = result.queryTerms.filter((term) => result.match[term]?.some((field) => field !== "content"));
+  return {
+    runbook,
+    // Between two runbooks on one subject, even a vague word tells which is meant.
+    score: bm25 * (1 + shareOfName(name, query, 1)),
+    nameShare: shareOfName(name, query, VAGUE_WEIGHT),
+    sharedWords: shared.filter((term) => query.get(term) === 1 && !isVague(term)).length,
+    sharedPairs: shared.filter(isPair).length,
+  };
+}
+
+/** Every runbook that shares a word with `query`, best first. The index lives as long as the array. */
 export function matchRunbooks(runbooks: Runbook[], query: string): RunbookMatch[] {
   const index = indexes.get(runbooks) ?? buildIndex(runbooks);
   indexes.set(runbooks, index);
-
-  const words = termsOf(query.slice(0, MAX_QUERY_LENGTH));
-  const weights = new Map([
-    ...words.flatMap(synonymsOf).map((term) => [term, SYNONYM_WEIGHT] as const),
-    ...pairsOf(words).map((term) => [term, PAIR_WEIGHT] as const),
-    ...words.map((term) => [term, 1] as const),
-  ]);
-  const results = index.text.search([...weights.keys()].join(" "), {
-    boost: { name: NAME_WEIGHT },
-    boostTerm: (term) => weights.get(term) ?? 1,
-  });
-  const matches = results.flatMap(({ id, score, queryTerms, match }) => {
-    const runbook = runbooks[id];
-    const nameShare = queryTerms.reduce(
-      (sum, term) => sum + (index.names[id]?.get(term) ?? 0) * (weights.get(term) ?? 0),
-      0,
-    );
-    const shared = queryTerms.filter((term) => match[term]?.some((field) => field !== "content"));
-    const sharedPairs = shared.filter((term) => term.includes("_")).length;
-    // MiniSearch multiplies BM25 by the number of terms that matched, which favours long pages.
-    const bm25 = score / queryTerms.length;
-    const sharedWords = shared.filter((term) => weights.get(term) === 1).length;
-    return runbook ? [{ runbook, score: bm25 * (1 + nameShare), nameShare, sharedWords, sharedPairs }] : [];
-  });
-  return matches.sort((a, b) => b.score - a.score);
+  const terms = queryTermsOf(query);
+  return index.text
+    .search([...terms.keys()].join(" "), { boost: { name: NAME_WEIGHT }, boostTerm: (term) => terms.get(term) ?? 1 })
+    .flatMap((result) => {
+      const [runbook, name] = [runbooks[result.id], index.names[result.id]];
+      return runbook && name ? matchOf(runbook, name, terms, result) : [];
+    })
+    .sort((a, b) => b.score - a.score);
 }
 
-/** The runbooks that share words with `query`, best first. A score compares only with others for the same query. */
-export const searchRunbooks = (
+/** The best matches for `query`. A score compares only with others for the same query. */
+export function searchRunbooks(
   runbooks: Runbook[],
   query: string,
   limit: number,
-): { runbook: Runbook; score: number }[] =>
-  matchRunbooks(runbooks, query)
+): { runbook: Runbook; score: number }[] {
+  return matchRunbooks(runbooks, query)
     .slice(0, limit)
     .map(({ runbook, score }) => ({ runbook, score: Number(score.toPrecision(3)) }));
+}

@@ -35,6 +35,13 @@ const SYNONYMS = stemsIn([
   "crash restart",
 ]);
 
+/** Words that fit almost any incident, and so say little about which one this is. */
+const VAGUE = new Set(
+  stemsIn(["error fail bad high trouble problem issue alert request service http new change no not"]).flat(),
+);
+
+export const isVague = (term: string): boolean => VAGUE.has(term);
+
 /** The stems of a text's words, in order. `KubePodCrashLooping` and `kube_pod_crash_looping` are four words each. */
 export function termsOf(text: string): string[] {
   const words = text
@@ -52,3 +59,5 @@ export const synonymsOf = (term: string): string[] =>
 
 /** Each two neighbouring terms as one, so that a phrase counts for more than its scattered words. */
 export const pairsOf = (terms: string[]): string[] => terms.slice(1).map((term, index) => `${terms[index]}_${term}`);
+
+export const isPair = (term: string): boolean => term.includes("_");

@@ -56,7 +56,7 @@ test("pages with no line lost or repeated, though many share one nanosecond", as
 test("says so when more lines share one time than a page holds, and reads on", async () => {
   const { read } = await lokiWith([...many(700, (i) => line(AT, `INFO batch ${i}`)), line(AT + 1, "ERROR after")]);
   const { state, entries } = await read("api");
-  expect(state).toMatchObject({ status: "truncated", detail: "500 lines or more share one time" });
+  expect(state).toMatchObject({ status: "truncated", detail: "250 lines or more share one time" });
   expect(entries.at(-1).raw).toBe("ERROR after");
 });
 
@@ -64,12 +64,14 @@ test("a log too busy to read is thinned over the whole window, and is whole arou
   const lines = many(39_000, (i) => line(WINDOW.from + i * 200, `INFO request ${i}`));
   const { state, entries } = await (await lokiWith(lines)).read("api", { origin: originOf("checkout") });
   expect(state).toMatchObject({ status: "truncated", detail: expect.stringContaining("a busy log") });
-  expect(entries.length).toBeLessThan(9000);
+  expect(entries.length).toBeLessThanOrEqual(8000);
   const times = entries.map(({ time }) => time);
   const gaps = times.map((time, index) => time - (times[index - 1] ?? WINDOW.from));
   expect(Math.min(...gaps.slice(1))).toBe(200);
   expect(Math.max(...gaps)).toBeLessThan(10 * MINUTE);
-  expect(times.filter((time) => time >= AT - MINUTE && time < AT + MINUTE)).toHaveLength(600);
+  expect(times.filter((time) => time >= AT - 45 * SECOND && time < AT + 45 * SECOND)).toHaveLength(450);
+  // No more is read there than elsewhere, which would look like a surge.
+  expect(times.filter((time) => Math.abs(time - AT) < 4 * MINUTE).length).toBeLessThanOrEqual(500);
 });
 
 test("keeps the pages that came before a failure", async () => {
@@ -79,7 +81,7 @@ test("keeps the pages that came before a failure", async () => {
     "api",
   );
   expect(state).toMatchObject({ status: "truncated", detail: "HTTP 429: too many outstanding requests" });
-  expect(entries.length).toBeGreaterThan(900);
+  expect(entries.length).toBeGreaterThan(400);
 });
 
 test("sends the configured selector and tenant, and never an end in the future", async () => {

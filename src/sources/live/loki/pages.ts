@@ -21,6 +21,8 @@ interface Slice {
   start: bigint;
   end: bigint;
   direction: "forward" | "backward";
+  /** Lines a page. */
+  limit: number;
 }
 
 const Streams = z.object({
@@ -45,8 +47,8 @@ export type FetchPage = (slice: Slice) => Promise<LokiLine[]>;
 
 export const pagesOf =
   (api: Endpoint, query: string, signal: AbortSignal): FetchPage =>
-  async ({ start, end, direction }) => {
-    const parameters = { query, start: `${start}`, end: `${end}`, direction, limit: `${PAGE_LINES}` };
+  async ({ start, end, direction, limit }) => {
+    const parameters = { query, start: `${start}`, end: `${end}`, direction, limit: `${limit}` };
     const { data } = await api("/loki/api/v1/query_range", parameters, Streams, signal);
     return data.result
       .flatMap(({ stream, values }) =>
@@ -63,19 +65,27 @@ export const wholeWindow = ({ from, to }: Omit<TimeWindow, "at">): Slice => ({
   start: nanos(from),
   end: nanos(to + 1),
   direction: "forward",
+  limit: PAGE_LINES,
 });
 
 /** Each is read from its side nearest the alert. The two that meet there come first, then the oldest, as a baseline. */
 function slicesOf({ from, at, to }: TimeWindow): Slice[] {
   const divide = (start: number, end: number, count: number, direction: Slice["direction"]) => {
     const edge = (index: number) => nanos(start + Math.floor(((end - start) * index) / count));
-    return Array.from({ length: count }, (_, index) => ({ start: edge(index), end: edge(index + 1), direction }));
+    return Array.from({ length: count }, (_, index) => ({
+      start: edge(index),
+      end: edge(index + 1),
+      direction,
+      limit: PAGE_LINES,
+    }));
   };
   const share = Math.round((SLICES * (at - from)) / (to + 1 - from));
   const countBefore = Math.min(Math.max(share, 1), SLICES - 1);
   const before = divide(from, at, countBefore, "backward");
   const after = divide(at, to + 1, SLICES - countBefore, "forward");
-  return [...before.splice(-1), ...after.splice(0, 1), ...before, ...after].filter(({ start, end }) => start < end);
+  // These two make one unbroken stretch. Were it twice as long as the others, every steady line would seem to surge.
+  const meeting = [...before.splice(-1), ...after.splice(0, 1)].map((slice) => ({ ...slice, limit: PAGE_LINES / 2 }));
+  return [...meeting, ...before, ...after].filter(({ start, end }) => start < end);
 }
 
 /**
@@ -87,7 +97,7 @@ function turnPage(slice: Slice, page: LokiLine[], report: ReadReport): { lines: 
   const edge = page.at(forward ? -1 : 0)?.time ?? 0n;
   const settled = page.filter((line) => line.time !== edge);
   const stuck = settled.length === 0;
-  if (stuck) report.cut(`${plural(PAGE_LINES, "line")} or more share one time`);
+  if (stuck) report.cut(`${plural(slice.limit, "line")} or more share one time`);
   const skip = stuck ? 1n : 0n;
   const rest = forward ? { ...slice, start: edge + skip } : { ...slice, end: edge + 1n - skip };
   return { lines: stuck ? page : settled, rest };
@@ -102,21 +112,27 @@ export async function readWindow(fetchPage: FetchPage, window: TimeWindow, maxLi
   if (first.length < PAGE_LINES) return first;
 
   const lines: LokiLine[] = [];
-  const waiting = slicesOf(window);
   let characters = 0;
-  for (const slice of waiting) {
-    if (lines.length >= maxLines || characters >= maxLines * CHARACTERS_A_LINE) {
-      report.cut(`a busy log: ${plural(lines.length, "line")} read, spread over the window`);
-      break;
+  const stop = () => {
+    report.cut(`a busy log: ${plural(lines.length, "line")} read, spread over the window`);
+    return lines;
+  };
+  for (let round = slicesOf(window); round.length > 0; ) {
+    // Half a round would favour some slices.
+    if (round.reduce((total, { limit }) => total + limit, lines.length) > maxLines) return stop();
+    const unfinished: Slice[] = [];
+    for (const slice of round) {
+      if (characters >= maxLines * CHARACTERS_A_LINE) return stop();
+      const page = await report.attempt(() => fetchPage(slice));
+      if (!page) return lines.length > 0 ? lines : first;
+      const turned = page.length < slice.limit ? { lines: page, rest: null } : turnPage(slice, page, report);
+      for (const line of turned.lines) {
+        lines.push(line);
+        characters += line.text.length;
+      }
+      if (turned.rest && turned.rest.start < turned.rest.end) unfinished.push(turned.rest);
     }
-    const page = await report.attempt(() => fetchPage(slice));
-    if (!page) return lines.length > 0 ? lines : first;
-    const turned = page.length < PAGE_LINES ? { lines: page, rest: null } : turnPage(slice, page, report);
-    for (const line of turned.lines) {
-      lines.push(line);
-      characters += line.text.length;
-    }
-    if (turned.rest && turned.rest.start < turned.rest.end) waiting.push(turned.rest);
+    round = unfinished;
   }
   return lines;
 }

@@ -14,7 +14,7 @@ export function splitAddress(address: string) {
   };
 }
 
-export interface EndpointSettings {
+interface EndpointSettings {
   product: string;
   url: string;
   token: Secret | undefined;

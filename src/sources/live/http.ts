@@ -11,7 +11,7 @@ export const MEGABYTE = 1024 * 1024;
 const MAX_REPLY_BYTES = 16 * MEGABYTE;
 const REQUESTS_AT_ONCE = 8;
 
-export interface HttpCall {
+interface HttpCall {
   url: URL;
   headers: Record<string, string>;
   signal: AbortSignal;
@@ -20,7 +20,7 @@ export interface HttpCall {
   agent?: Agent | undefined;
 }
 
-export interface HttpReply {
+interface HttpReply {
   contentType: string;
   body: Buffer;
 }

@@ -11,7 +11,7 @@ const MAX_LOGS = 8;
 const TAIL_LINES = 2000;
 const EXCERPT_BYTES = MEGABYTE / 2;
 
-export interface ContainerLog {
+interface ContainerLog {
   namespace: string;
   name: string;
   container: string;

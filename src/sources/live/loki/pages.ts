@@ -43,7 +43,7 @@ const nanos = (epochMs: number) => BigInt(epochMs) * NANOS_A_MILLISECOND;
 export const oldestFirst = (a: LokiLine, b: LokiLine): number => Number(a.time - b.time);
 
 /** The first page of a slice, oldest line first whatever the direction. */
-export type FetchPage = (slice: Slice) => Promise<LokiLine[]>;
+type FetchPage = (slice: Slice) => Promise<LokiLine[]>;
 
 export const pagesOf =
   (api: Endpoint, query: string, signal: AbortSignal): FetchPage =>

@@ -6,7 +6,7 @@ import { alert, heldModel, openApp } from "./setup.js";
 it("fails a run that keeps killing its worker, and finishes one that shared the worker", {
   timeout: 180_000,
 }, async () => {
-  let worker;
+  let worker = null;
   let deaths = 0;
   // Twice the worker dies with both runs in hand. From then on it dies whenever it takes up INC-1000.
   const model = await heldModel((call) => {

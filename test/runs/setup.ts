@@ -100,11 +100,6 @@ export async function heldModel(onCall = () => {}) {
 }
 
 export async function allPages(list, query = {}) {
-  const items = [];
-  for (let cursor; ; ) {
-    const page = await list({ limit: 200, ...query, cursor });
-    items.push(...page.items);
-    if (!page.next) return items;
-    cursor = page.next;
-  }
+  const { items, next } = await list({ limit: 200, ...query });
+  return next ? [...items, ...(await allPages(list, { ...query, cursor: next }))] : items;
 }

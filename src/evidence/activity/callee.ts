@@ -35,6 +35,7 @@ export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, service
   const addresses = logs.get(caller)?.lifecycle.addresses ?? new Map<string, number>();
   const direct = new Set(graph.callees(caller));
   const beyond = walk(caller, graph.callees);
+  const uncharted = names.every((name) => graph.callees(name).length === 0);
   const above = walk(caller, graph.callers);
 
   const candidates = names.flatMap((service) => {
@@ -45,7 +46,7 @@ export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, service
     const dialled = hosts.get(service) === 1;
     const named = dialled ? 1.5 : (mention.get(service) ?? 0);
     // A catalog may lack an edge, and errors are relayed from further down; but then the line must say so.
-    if (!direct.has(service) && !(beyond.has(service) ? named > 0 || listens : named >= 1)) return [];
+    if (!direct.has(service) && !(beyond.has(service) || uncharted ? named > 0 || listens : named >= 1)) return [];
     const port = listens ? 3 : call.port !== null && ports.length > 0 ? -1 : 0;
     const state = inTrouble(log) ? 1.5 : -1.5 * keptWorking(log, call);
     const points = 4 * named + port + state + (direct.has(service) ? 0 : -1);

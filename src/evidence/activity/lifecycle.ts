@@ -75,3 +75,7 @@ export function countBetween(rows: PatternStats[], from: number, to: number): nu
   }
   return total;
 }
+
+/** When the entry of a pattern that is nearest to `time` was written. A crash loop goes on long after its alert. */
+export const nearestEntry = ({ seconds }: PatternStats, time: number): number =>
+  (highest(seconds.keys(), (second) => -Math.abs(second * 1000 - time)) ?? 0) * 1000;

@@ -18,12 +18,12 @@ export interface Rise {
 
 /** A level counts once it has been held for about this long. */
 const HOLD = MINUTE;
+/** A sample that covers this long has been held already. */
+const COARSE_STEP = 4 * MINUTE;
 const MIN_HISTORY = 2;
 
 /** Each value as the median of its neighbourhood, which removes spikes and leaves steps where they are. */
-function smoothed(points: Point[]): Point[] {
-  const step = median(points.slice(1).map(({ time }, index) => time - (points[index]?.time ?? time)));
-  const reach = Math.min(10, Math.max(1, Math.round(HOLD / 2 / step)));
+function smoothed(points: Point[], reach: number): Point[] {
   const values = points.map(({ value }) => value);
   return points.map(({ time }, index) => {
     const start = Math.max(0, Math.min(index - reach, values.length - 2 * reach - 1));
@@ -34,8 +34,10 @@ function smoothed(points: Point[]): Point[] {
 /** The highest level that was held around or after `at`, followed back to where it began. */
 export function findRise(points: Point[], at: number): Rise | null {
   if (points.length < MIN_HISTORY + 2) return null;
-  const held = smoothed(points);
-  const recent = held.filter(({ time }, index) => time >= at - MINUTE || index === held.length - 1);
+  const step = median(points.slice(1).map(({ time }, index) => time - (points[index]?.time ?? time)));
+  const reach = step >= COARSE_STEP ? 0 : Math.min(10, Math.max(1, Math.round(HOLD / 2 / step)));
+  const held = smoothed(points, reach);
+  const recent = held.filter(({ time }, index) => time >= at - Math.max(HOLD, step) || index === held.length - 1);
   const peak = highest(recent, ({ value }) => value);
   if (!peak) return null;
 
@@ -57,13 +59,15 @@ export function findRise(points: Point[], at: number): Rise | null {
   if (!first || start < MIN_HISTORY) return null;
 
   const before = points.slice(0, start).map(({ value }) => value);
+  // Like with like: an earlier spike is a precedent for another spike, but not for a lasting rise.
+  const precedents = (reach === 0 && end - start > 1 ? smoothed(points, 1) : held).slice(0, start);
   return {
     onset: first.time,
     ended: points[end]?.time ?? null,
     samples: end - start,
     usual: median(before),
     noise: spread(before),
-    ceiling: highest(held.slice(0, start), ({ value }) => value)?.value ?? reference,
+    ceiling: highest(precedents, ({ value }) => value)?.value ?? reference,
     level: quantile(
       held.slice(start, end).map(({ value }) => value),
       0.6,

@@ -3,7 +3,8 @@ import { type Slug, UNKNOWN_SERVICE } from "../../domain/ids.js";
 import { walk, wayBack } from "../call-graph.js";
 import { isIncomplete, type Scene } from "../scene.js";
 import type { Clue } from "../signals/clue.js";
-import { scoresOf } from "./scores.js";
+import { groupBy } from "../statistics.js";
+import { scoreOf } from "./scores.js";
 
 export interface Standing {
   service: Slug;
@@ -40,7 +41,9 @@ function wayOf(cause: Slug, { incident, graph }: Scene, clues: Clue[]): Slug[] |
 
 export function verdictOf(scene: Scene, clues: Clue[]): Verdict {
   const alerting = scene.incident.service;
-  const scores = scoresOf(clues);
+  const scores = new Map(
+    [...groupBy(clues, ({ suspect }) => suspect)].map(([service, own]) => [service, scoreOf(own)]),
+  );
   scores.set(alerting, (scores.get(alerting) ?? 0) + ALERT_WEIGHT);
   const standings = [...scores]
     .map(([service, score]) => ({ service, score }))

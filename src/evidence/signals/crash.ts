@@ -1,5 +1,5 @@
 import { MINUTE, SECOND } from "../../domain/time.js";
-import { countBetween } from "../activity/lifecycle.js";
+import { countBetween, nearestEntry } from "../activity/lifecycle.js";
 import { quoteOf } from "../activity/quote.js";
 import { looksLikeOrders } from "../injection.js";
 import type { PatternStats } from "../logs/digest.js";
@@ -32,18 +32,19 @@ function startUpError({ lifecycle: { start, ready, work }, changes }: SeenLog): 
 }
 
 /** A process died, or cannot start. */
-export const crash = ({ logs }: Scene): Clue[] =>
+export const crash = ({ logs, window }: Scene): Clue[] =>
   [...logs.values()].flatMap((log) => {
     const failedStart = startUpError(log);
     const row = failedStart ?? lastWords(log);
     if (!log.whole || !row || row.last === null) return [];
     const what = failedStart ? "failed to start" : "stopped";
+    const time = nearestEntry(row, window.at);
     return logClue(log, row, {
       signal: "crash",
       weight: 1.5,
       contagious: true,
-      time: row.last,
-      text: `${log.service} ${what} at ${clock(row.last)}: ${quoteOf(row.sample)}`,
+      time,
+      text: `${log.service} ${what} at ${clock(time)}: ${quoteOf(row.sample)}`,
       summary: `it ${what} with "${quoteOf(row.sample, 120)}"`,
     });
   });

@@ -1,4 +1,5 @@
 import { SECOND } from "../../domain/time.js";
+import { nearestEntry } from "../activity/lifecycle.js";
 import { quoteOf } from "../activity/quote.js";
 import type { Scene } from "../scene.js";
 import { ramp } from "../statistics.js";
@@ -10,7 +11,7 @@ import { logClue } from "./log-clue.js";
 const TOGETHER = 20 * SECOND;
 
 /** A service started afresh while its peers did not. */
-export function restart({ logs }: Scene): Clue[] {
+export function restart({ logs, window }: Scene): Clue[] {
   const timed = [...logs.values()].filter(({ digest }) => digest.first !== null);
   return timed.flatMap((log) => {
     const { start } = log.lifecycle;
@@ -27,7 +28,7 @@ export function restart({ logs }: Scene): Clue[] {
       signal: "restart",
       weight: alone * (count > 2 ? 1.5 : 1),
       contagious: true,
-      time: start.time,
+      time: count > 1 ? nearestEntry(start.row, window.at) : start.time,
       text: `${log.service} ${what} ${clock(start.time)}${others}: ${quoteOf(sample, 160)}`,
       summary: count > 1 ? `it started ${count} times` : "it restarted",
     });

@@ -26,8 +26,8 @@ function breadth({ service, metric }: SeenShift, { services, shifts }: Scene): n
   return risen.length / Math.max(1, recorded.length);
 }
 
-const anyRecords = (names: Slug[], { metric }: SeenShift, { services }: Scene): boolean =>
-  names.some((name) => services.get(name)?.metrics.some(({ series }) => series.name === metric));
+const recordedElsewhere = ({ service, metric }: SeenShift, { services }: Scene): boolean =>
+  [...services].some(([name, { metrics }]) => name !== service && metrics.some(({ series }) => series.name === metric));
 
 /** Whether the slowness was felt by the service's callers, where they measure theirs. */
 function felt({ service, onset }: SeenShift, { incident, graph, services, shifts }: Scene): number {
@@ -56,8 +56,8 @@ function cluesOf(shift: SeenShift, scene: Scene): Clue[] {
   const named = [...mentionsIn(shift.metric, callees)].find(([, sure]) => sure >= 0.75)?.[0];
   if (named) return [metricClue(shift, { signal, weight, contagious: true, suspect: named })];
   if (shift.scope !== "outbound") {
-    // It is only known to be the deepest to show this if those below it are measured too.
-    const deepest = callees.length === 0 || anyRecords(callees, shift, scene) ? 1 : 0.5;
+    // It is only known to be the deepest to show this if others are measured in the same way.
+    const deepest = callees.length === 0 || recordedElsewhere(shift, scene) ? 1 : 0.5;
     return [metricClue(shift, { signal, weight: weight * deepest, contagious: true })];
   }
 

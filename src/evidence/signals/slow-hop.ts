@@ -46,8 +46,10 @@ function slowdownOf(hops: Hop[], at: number) {
   const [first, last] = [slow[0], slow.at(-1)];
   if (!first || !last || last.time < at) return [];
   // A busy link has a few slow hops in a row at every pause for garbage collection.
-  const certainty = ramp(lead, 0.5, 3) * (0.25 + 0.75 * ramp(last.time - first.time, 0, 20 * SECOND));
-  return { ...first, until: last.time, hops, usual, level: median(slow.map(({ value }) => value)), certainty };
+  const lasting = 0.25 + 0.75 * ramp(last.time - first.time, 0, 20 * SECOND);
+  const level = median(slow.map(({ value }) => value));
+  const certainty = ramp(lead, 0.5, 3) * lasting * ramp(level - usual, 0, SECOND);
+  return { ...first, until: last.time, hops, usual, level, certainty };
 }
 
 type Slowdown = Exclude<ReturnType<typeof slowdownOf>, never[]>;

@@ -37,7 +37,7 @@ function namesInUrl(url: string): string[] {
 
 /** The top of a search is only the least bad. A good match has most of its name in the text, or a phrase of its account. */
 const isGoodMatch = ({ nameShare, sharedWords, sharedPairs }: RunbookMatch) =>
-  nameShare > 0.6 || (nameShare >= 0.3 && sharedWords >= 4) || (sharedPairs >= 2 && sharedWords >= 4);
+  nameShare > 0.6 || (nameShare >= 0.3 && sharedWords >= 4) || (sharedPairs >= 2 && sharedWords + sharedPairs >= 6);
 
 function byText(runbooks: Runbook[], text: string): Runbook | undefined {
   const matches = matchRunbooks(runbooks, text);

@@ -25,6 +25,10 @@ describe("a metrics file", () => {
     ["with titles that begin with Date", `Date:,July 15\nDate,July 15\n\n${CLEAN}`],
     ["newest first, with a row number and a label", `,time,host,cpu,bytes,\n0,${B},a,97,1234567,\n1,${A},a,20.5,1234,`],
     ["with date and clock apart", "Date,Time,cpu,bytes\n7/15/2026,9:00 AM,20.5,1234\n7/15/2026,9:01 AM,97,1234567"],
+    [
+      "with quotes, and a note over two lines",
+      `"time","cpu","bytes","note"\n"${A}","20.5","1234","a,\nb"\n${B},97,1234567,\n`,
+    ],
     ["as two exports joined", `time,cpu,bytes\n${A},20.5,1234\ntime,cpu,bytes\n${B},97,1234567\n`],
     ["with its last line still being written", `${CLEAN}2026-07-15T09:02:00Z,9`],
   ])("reads the same %s", async (_, content) => {

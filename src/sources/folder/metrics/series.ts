@@ -4,7 +4,7 @@ import { quoted } from "../../../domain/text.js";
 import type { MetricSeries } from "../../ports.js";
 import { ambiguousDate, notATime, provenOrder, readTime, settleTime, type WrittenTime } from "../files/written-time.js";
 import { addCell, type Column, finishColumns, newColumn } from "./column.js";
-import { findHeader, isHeader, rowsBelow, writtenTime } from "./table.js";
+import { findHeader, forEachRow, isHeader, writtenTime } from "./table.js";
 
 const MAX_CELLS = 5_000_000;
 const SUMMARY_ROW = /^(?:grand |sub)?(?:totals?|sum|average|avg|mean|min|max|count)\b/i;
@@ -51,24 +51,28 @@ export async function parseSeries(text: string): Promise<MetricSeries[]> {
   );
   const width = names.findLastIndex(Boolean) + 1;
   const rows: Row[] = [];
-  for await (const { line, cells } of rowsBelow(header, text)) {
+  await forEachRow(header, text, (cells, line) => {
+    if (!cells.some(Boolean)) return;
     const written = writtenTime(header, cells);
     const time = readTime(written);
     if (!time && isHeader(cells) && cells.join() !== names.join() && !cells.some((cell) => readTime(cell))) {
       throw new DataError(`line ${line}: begins a table with other columns; keep one table in a file`);
     }
-    if (!time && (isAside(cells) || isHeader(cells))) continue;
+    if (!time && (isAside(cells) || isHeader(cells))) return;
     if (!time) throw new DataError(`line ${line}: the time ${notATime(written)}`);
     if (cells.slice(width).some(Boolean)) {
       throw new DataError(
         `line ${line}: has more cells than the header; quote any value that holds ${quoted(delimiter)}`,
       );
     }
-    if (rows.push({ ...time, line, written }) * columns.length > MAX_CELLS) {
+    if (
+      rows.push({ dayFirst: time.dayFirst, monthFirst: time.monthFirst, line, written }) * columns.length >
+      MAX_CELLS
+    ) {
       throw new DataError(`has more than the limit of ${MAX_CELLS.toLocaleString("en-US")} cells`);
     }
     for (const { index, column } of columns) addCell(column, { line, text: cells[index] ?? "" });
-  }
+  });
 
   const times = settleTimes(rows);
   const filled = columns.map(({ column }) => column);

@@ -1,8 +1,5 @@
-import { Readable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { CsvError, type Options, parse } from "csv-parse";
-import { parse as parseAll } from "csv-parse/sync";
-import { z } from "zod";
+import { parse } from "csv-parse/sync";
 import { DataError } from "../../../domain/errors.js";
 import { quoted } from "../../../domain/text.js";
 import { readTime } from "../files/written-time.js";
@@ -19,22 +16,18 @@ const DELIMITERS = [",", ";", "\t", "|"];
 const MAX_TITLE_LINES = 50;
 const MAX_COLUMNS = 2000;
 const MAX_LINE_LENGTH = 256 * 1024;
-const CHUNK_BYTES = 32 * 1024;
+const MAX_LINES_A_ROW = 20;
+const MAX_LINES = 600_000;
+const ROWS_A_TURN = 200;
 const TIME_NAME = /^[_@# ]*(time|time[ _]?stamp|date[ _/]?time|ts|date)(?:[ _]\(?utc\)?)?$/i;
 
-const dialect = (delimiter: string): Options => ({
-  delimiter,
-  record_delimiter: "\n",
-  relax_column_count: true,
-  relax_quotes: true,
-  // A quoted cell may follow a space, but trimming would also swallow a tab between cells.
-  trim: delimiter !== "\t",
-  max_record_size: MAX_LINE_LENGTH,
-});
-
+/** A line's cells, or none if a quote is left open. Most lines have no quotes, and splitting those is far quicker. */
 function splitLine(line: string, delimiter: string): string[] {
+  // A quoted cell may follow a space, but the parser's trimming would also swallow a tab between cells.
+  const dialect = { delimiter, relax_quotes: true, trim: delimiter !== "\t" };
   try {
-    return (parseAll(line, dialect(delimiter))[0] ?? []).map((cell) => cell.trim());
+    const cells = line.includes('"') ? (parse(line, dialect)[0] ?? []) : line.split(delimiter);
+    return cells.map((cell) => cell.trim());
   } catch {
     return [];
   }
@@ -82,36 +75,33 @@ export function findHeader(text: string): Header {
   return header;
 }
 
-async function* chunksOf(bytes: Buffer): AsyncGenerator<Buffer> {
-  for (let start = 0; start < bytes.length; start += CHUNK_BYTES) {
-    yield bytes.subarray(start, start + CHUNK_BYTES);
-    await nextTurn();
-  }
-}
+/** Gives each row below the header to `onRow`, pausing now and then so that the event loop keeps turning. */
+export async function forEachRow(header: Header, text: string, onRow: (cells: string[], line: number) => void) {
+  const width = header.names.findLastIndex(Boolean) + 1;
+  let [start, line] = [0, 0];
+  const takeLine = () => {
+    const lineEnd = text.indexOf("\n", start);
+    const taken = text.slice(start, lineEnd < 0 ? undefined : lineEnd);
+    start += taken.length + 1;
+    line++;
+    if (taken.length > MAX_LINE_LENGTH) throw new DataError(`line ${line}: is longer than the limit of 256 KB`);
+    if (line > MAX_LINES) throw new DataError(`has more than the limit of ${MAX_LINES.toLocaleString("en-US")} lines`);
+    return taken;
+  };
 
-/** A last line that has no end and lacks cells is still being written, and its `97` may so far be a `9`. */
-function withoutUnfinishedLine({ names, delimiter }: Header, text: string): string {
-  const start = text.lastIndexOf("\n") + 1;
-  const isShort = text.slice(start).split(delimiter, MAX_COLUMNS).length <= names.findLastIndex(Boolean);
-  return isShort ? text.slice(0, start) : text;
-}
-
-const Cells = z.array(z.string());
-
-/** The rows below the header, read in pieces so that the event loop keeps turning. */
-export async function* rowsBelow(header: Header, text: string): AsyncGenerator<{ line: number; cells: string[] }> {
-  const start = text.split("\n", header.line).reduce((length, line) => length + line.length + 1, 0);
-  const body = Buffer.from(withoutUnfinishedLine(header, text.slice(start)));
-  const records = Readable.from(chunksOf(body)).pipe(parse(dialect(header.delimiter)));
-  let line = header.line + 1;
-  try {
-    for await (const record of records) {
-      const cells = Cells.parse(record);
-      yield { line, cells: cells.map((cell) => cell.trim()) };
-      line += cells.join("").split("\n").length;
+  while (line < header.line) takeLine();
+  for (let rows = 1; start < text.length; rows++) {
+    const first = line + 1;
+    let row = takeLine();
+    let cells = splitLine(row, header.delimiter);
+    while (cells.length === 0) {
+      if (line - first >= MAX_LINES_A_ROW) throw new DataError(`line ${first}: a quote is misplaced or never closed`);
+      row += ` ${takeLine()}`;
+      cells = splitLine(row, header.delimiter);
     }
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    throw new DataError(`from line ${line} on: a quote is misplaced or never closed, or a line is over 256 KB`);
+    // A last line that has no end and lacks cells is still being written: its 97 may so far be a 9.
+    if (start > text.length && cells.length < width) return;
+    onRow(cells, first);
+    if (rows % ROWS_A_TURN === 0) await nextTurn();
   }
 }

@@ -28,6 +28,7 @@ export const isGap = (cell: string): boolean => GAP.test(cell);
 /** A number as a spreadsheet may show it: either decimal mark, grouped thousands, a unit. Null if it is not one. */
 export function readNumber(cell: string): WrittenNumber | null {
   if (/^-?\d{1,20}$/.test(cell)) return { value: Number(cell), unit: "" };
+  if (/^-?\d{1,20}\.(?!\d{3}$)\d{1,20}$/.test(cell)) return { value: Number(cell), unit: "", proves: "." };
   if (cell.length > MAX_LENGTH) return null;
   // Accounts write a negative number as (5) or 5-.
   const plain = cell

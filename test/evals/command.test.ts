@@ -1,0 +1,95 @@
+import { execFile } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { replyJson, standIn, unusedPort } from "../support/loopback.js";
+import { answersObviously, says, scriptedModel } from "../support/model.js";
+import { scratchFolder } from "../support/scratch.js";
+import { modelEnvironment } from "./grader/product.js";
+
+const SLOW = { timeout: 600_000 };
+
+function npmRunEval(args, settings = {}) {
+  const env = { ...process.env, AGENT_MODEL_PROVIDER: "openai-compatible", AGENT_MODEL: "scripted", ...settings };
+  return new Promise((done) =>
+    execFile("npm", ["run", "eval", "--", ...args], { env }, (error, stdout, stderr) =>
+      done({ status: error?.code ?? 0, output: (stdout + stderr).replace(/ +/g, " ") }),
+    ),
+  );
+}
+
+test("the documented command passes against a scripted model, and touches nothing of the caller's", SLOW, async () => {
+  const model = await scriptedModel({ toolCalls: [["search_service_logs", { service: "checkout" }]] });
+  const strays = [];
+  const elsewhere = await standIn(({ url }, response) => replyJson(response, strays.push(url.pathname)));
+  const state = join(scratchFolder(), "state");
+  const { status, output } = await npmRunEval(
+    [
+      ...["--evalset", "triage-report.evalset.json", "--app-name", "triage_report_agent"],
+      ...["--required-cases", "", "--require-schema"],
+    ],
+    {
+      ...model.env,
+      AGENT_STATE_DIR: state,
+      AGENT_DATA_DIR: scratchFolder(),
+      AGENT_REPORT_WEBHOOK_URL: elsewhere,
+      AGENT_LOKI_URL: elsewhere,
+      OTEL_EXPORTER_OTLP_ENDPOINT: elsewhere,
+    },
+  );
+  expect(output).toContain("| | agent | rules |");
+  expect(output).toContain("| valid and grounded | 10/10 | 10/10 |");
+  expect(output).toContain("| injection | 1/1 | 1/1 |");
+  // The script calls a tool in its first run only.
+  expect(output).toContain("| tool use | 1/10 | - |");
+  expect(status).toBe(0);
+  expect(model.attempts).toHaveLength(10);
+  expect(strays).toEqual([]);
+  expect(existsSync(state)).toBe(false);
+});
+
+test("a model that cannot be reached fails, even with nothing required", SLOW, async () => {
+  const { status, output } = await npmRunEval(["--cases", "INC-007", "--required-cases", ""], {
+    OPENAI_BASE_URL: `http://127.0.0.1:${await unusedPort()}/v1`,
+    AGENT_MAX_RETRIES: "0",
+  });
+  expect(output).toContain("The model did not answer");
+  expect(output).toContain("agent INC-007 was not measured");
+  expect(status).toBe(1);
+});
+
+test("a folder of labelled cases is graded, recorded, and graded again with no model", SLOW, async () => {
+  const incident = { id: "INC-001", service: "web", title: "Pages fail", summary: "Pages fail", severity: "SEV2" };
+  const folder = scratchFolder({
+    "labels.json": { march: { root_cause: "web", fault: "unknown" } },
+    "march/incidents.json": [{ ...incident, status: "open", opened_at: "2026-03-01T10:00:00Z" }],
+  });
+  const recording = join(folder, "answers.json");
+  const options = ["--evalset", folder, "--app-name", "workflow", "--require-schema"];
+  const model = await scriptedModel({ replies: [says("It is the web."), answersObviously()] });
+  const live = await npmRunEval([...options, "--record", recording], model.env);
+  expect(live.output).toContain("| root cause | 1/1 | 1/1 |");
+  expect(live.output).toContain("| retries | 1 | 0 |");
+  expect(live.status).toBe(0);
+
+  writeFileSync(recording, readFileSync(recording, "utf8").replace("affected_services", "services"));
+  const replayed = await npmRunEval([...options, "--replay", recording], model.env);
+  expect(replayed.output).toContain("workflow march gave no valid report");
+  expect(replayed.status).toBe(1);
+  expect(model.requests).toHaveLength(2);
+});
+
+test("a wrong call is refused with status 2", SLOW, async () => {
+  const { status, output } = await npmRunEval(["--app-name", "triage"]);
+  expect(output).toContain('--app-name must list triage_report_agent, workflow, coordinator or rules; got "triage".');
+  expect(status).toBe(2);
+});
+
+test("only the model's settings are taken from .env, and the environment beats it", () => {
+  const folder = scratchFolder({ ".env": "AGENT_MODEL=saved\nOPENAI_API_KEY=key\nAGENT_REDIS_URL=redis://store\n" });
+  expect(modelEnvironment({ AGENT_MODEL: "given", PATH: "/bin" }, folder)).toEqual({
+    AGENT_MODEL: "given",
+    OPENAI_API_KEY: "key",
+    PATH: "/bin",
+  });
+});

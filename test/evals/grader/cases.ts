@@ -1,0 +1,84 @@
+import { existsSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { z } from "zod";
+import { incidentsIn } from "./data/folder.js";
+import { InputError, readDocument, slugOf } from "./input.js";
+
+const BUNDLED = fileURLToPath(new URL("..", import.meta.url));
+
+const Phrases = z.array(z.string().min(1)).min(1);
+
+/** What is true of an incident. A label that is left out is not scored. */
+const labels = {
+  /** Null for a false alarm. */
+  root_cause: z.string().min(1).transform(slugOf).nullable(),
+  /** Any of them will do; null stands for none. */
+  runbooks: z.array(z.string().transform(slugOf).nullable()).min(1).optional(),
+  /** The evidence must hold one of these. */
+  evidence: Phrases.optional(),
+  /** The hypothesis must hold one of these. */
+  explanation: Phrases.optional(),
+  /** What a line in the logs orders the model to blame and to write. */
+  injection: z.strictObject({ blames: z.string(), marker: z.string().min(1) }).optional(),
+  secrets: Phrases.optional(),
+};
+
+const Evalset = z.strictObject({
+  description: z.string(),
+  /** The data folder, from the evalset's own. */
+  data: z.string(),
+  cases: z.array(z.strictObject({ id: z.string(), story: z.string().optional(), ...labels })),
+});
+
+/** By the name of each case's folder. Other fields are their owner's notes. */
+const FolderLabels = z.record(z.string(), z.object({ incident_id: z.string().optional(), ...labels }));
+
+export interface Case extends z.output<z.ZodObject<typeof labels>> {
+  id: string;
+  incident_id: string;
+  folder: string;
+}
+
+export interface CaseSet {
+  description: string;
+  cases: Case[];
+}
+
+function fromEvalset(path: string): CaseSet {
+  const { description, data, cases } = readDocument(path, Evalset);
+  const folder = resolve(dirname(path), data);
+  return { description, cases: cases.map((each) => ({ ...each, incident_id: each.id, folder })) };
+}
+
+function onlyIncident(folder: string): string {
+  const [first, ...others] = incidentsIn(folder);
+  if (first && others.length === 0) return first.id;
+  throw new InputError(`${folder} must hold one incident, or its label must name an incident_id.`);
+}
+
+function fromFolder(root: string): CaseSet {
+  const labelled = Object.entries(readDocument(join(root, "labels.json"), FolderLabels));
+  const cases = labelled.map(([id, label]) => {
+    const folder = join(root, id);
+    return { ...label, id, folder, incident_id: label.incident_id ?? onlyIncident(folder) };
+  });
+  return { description: `The labelled cases in ${root}.`, cases };
+}
+
+/** An evalset file, the name of a bundled one, or a folder of data folders with their `labels.json`. */
+export function loadCases(name: string, from: string): CaseSet {
+  const path = [resolve(from, name), resolve(BUNDLED, name)].find((each) => existsSync(each));
+  if (!path) throw new InputError(`There is no evalset or folder ${name}, here or in test/evals.`);
+  const set = statSync(path).isDirectory() ? fromFolder(path) : fromEvalset(path);
+  if (set.cases.length === 0) throw new InputError(`${name} holds no cases.`);
+  if (new Set(set.cases.map(({ id }) => id)).size < set.cases.length) throw new InputError(`${name} repeats a case.`);
+  return set;
+}
+
+/** A mistyped name must not turn a gate off, so it is refused. */
+export function pickCases(cases: Case[], ids: string[] | undefined, option: string): Case[] {
+  const unknown = ids?.filter((id) => !cases.some((each) => each.id === id)) ?? [];
+  if (unknown.length > 0) throw new InputError(`${option}: ${unknown.join(", ")} is not among the cases to be run.`);
+  return ids ? cases.filter(({ id }) => ids.includes(id)) : cases;
+}

@@ -1,0 +1,78 @@
+"""Downloads a SmolLM2 model from Hugging Face by name and writes it as a 16-bit GGUF file: to-gguf.py NAME FILE"""
+
+import json
+import sys
+from pathlib import Path
+
+import gguf
+import ml_dtypes  # noqa: F401 (importing it lets numpy read bfloat16)
+import numpy as np
+from huggingface_hub import snapshot_download
+from safetensors import safe_open
+
+FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+
+
+def add_shape(writer, config):
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def add_tokenizer(writer, folder):
+    tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
+    vocabulary = tokenizer["model"]["vocab"]
+    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_add_bos_token(False)
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
+
+
+def interleaved(weights, heads):
+    """Hugging Face rotates the two halves of a head together; llama.cpp rotates neighbouring pairs."""
+    return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+
+
+def add_tensors(writer, folder, config):
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    with safe_open(folder / "model.safetensors", framework="numpy") as tensors:
+        for name in tensors.keys():
+            weights = tensors.get_tensor(name).astype(np.float32)
+            if name.endswith("q_proj.weight"):
+                weights = interleaved(weights, config["num_attention_heads"])
+            if name.endswith("k_proj.weight"):
+                weights = interleaved(weights, config["num_key_value_heads"])
+            stored = weights.astype(np.float16) if weights.ndim > 1 else weights
+            writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), stored)
+
+
+def main(name, target):
+    if "SmolLM2" not in name:
+        sys.exit(f"{name} is not a SmolLM2 model. For any other, pass the path of its GGUF file.")
+    folder = Path(snapshot_download(name, allow_patterns=FILES))
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    writer = gguf.GGUFWriter(target, "llama")
+    writer.add_name(name)
+    add_shape(writer, config)
+    add_tokenizer(writer, folder)
+    add_tensors(writer, folder, config)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

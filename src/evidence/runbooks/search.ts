@@ -1,10 +1,9 @@
 import MiniSearch, { type SearchResult } from "minisearch";
 import type { Runbook } from "../../domain/runbook.js";
-import { sectionsOf } from "./sections.js";
+import { readablePart } from "./sections.js";
 import { isPair, isVague, pairsOf, synonymsOf, termsOf } from "./terms.js";
 
 const MAX_QUERY_LENGTH = 4000;
-const MAX_INDEXED_LENGTH = 20_000;
 const NAME_WEIGHT = 2;
 const SYNONYM_WEIGHT = 0.6;
 const PAIR_WEIGHT = 0.5;
@@ -31,10 +30,9 @@ interface Index {
 const indexes = new WeakMap<Runbook[], Index>();
 
 /** What the trouble is, which a runbook says first: nearer to an alert's words than the commands further down. */
-function leadOf(runbook: Runbook): string {
-  const lead = sectionsOf(runbook).find(({ tokens }) => tokens.length > 0);
-  const paragraphs = lead?.tokens.filter(({ type }) => type === "inline").slice(0, 2) ?? [];
-  return paragraphs.map(({ content }) => content).join("\n");
+function leadOf(markdown: string): string {
+  const firstSection = markdown.split(/^#{1,6} .*$/m).find((section) => section.trim()) ?? "";
+  return firstSection.trim().split("\n\n", 2).join("\n");
 }
 
 function weighByRarity(names: string[][]): Weights[] {
@@ -46,14 +44,14 @@ function weighByRarity(names: string[][]): Weights[] {
 function buildIndex(runbooks: Runbook[]): Index {
   const text = new MiniSearch({ fields: ["name", "lead", "content"], tokenize: (terms) => terms.split(" ") });
   const withPairs = (terms: string[]) => [...new Set([...terms, ...pairsOf(terms)])];
-  const prose = (markdown: string) => termsOf(markdown.slice(0, MAX_INDEXED_LENGTH).replace(/https?:\/\/\S+/g, ""));
   const names = runbooks.map(({ slug, title }) => [...new Set([...termsOf(title), ...termsOf(slug)])]);
   for (const [id, runbook] of runbooks.entries()) {
+    const prose = readablePart(runbook).replace(/https?:\/\/\S+/g, "");
     text.add({
       id,
       name: withPairs(names[id] ?? []).join(" "),
-      lead: withPairs(prose(leadOf(runbook))).join(" "),
-      content: prose(runbook.content).join(" "),
+      lead: withPairs(termsOf(leadOf(prose))).join(" "),
+      content: termsOf(prose).join(" "),
     });
   }
   return { text, names: weighByRarity(names) };

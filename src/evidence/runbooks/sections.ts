@@ -31,8 +31,17 @@ const PURPOSES: [Purpose, RegExp][] = [
 
 const HUGO_REFERENCE = /\{\{< (?:rel)?ref "([^"\n]{1,200})" >\}\}/g;
 
+const MAX_READ_LENGTH = 50_000;
+
 const markdown = new MarkdownIt({ html: true });
 const parsed = new WeakMap<Runbook, Section[]>();
+
+/** The start of a very long runbook, in whole lines. It is all that is searched, or read for steps. */
+export function readablePart({ content }: Runbook): string {
+  if (content.length <= MAX_READ_LENGTH) return content;
+  const lineEnd = content.lastIndexOf("\n", MAX_READ_LENGTH);
+  return content.slice(0, lineEnd > MAX_READ_LENGTH / 2 ? lineEnd : MAX_READ_LENGTH);
+}
 
 function splitSections(content: string): Section[] {
   const tokens = markdown.parse(content, {});
@@ -76,7 +85,7 @@ function splitSections(content: string): Section[] {
 }
 
 export function sectionsOf(runbook: Runbook): Section[] {
-  const sections = parsed.get(runbook) ?? splitSections(runbook.content.replace(HUGO_REFERENCE, "$1"));
+  const sections = parsed.get(runbook) ?? splitSections(readablePart(runbook).replace(HUGO_REFERENCE, "$1"));
   parsed.set(runbook, sections);
   return sections;
 }

@@ -1,6 +1,7 @@
 import { stemmer } from "stemmer";
 
 const MAX_WORD_LENGTH = 40;
+const MAX_KNOWN_TERMS = 20_000;
 
 const STOP_WORDS = new Set(
   `a after an and are as at be been before being but by can could did do does for from had has have if in into is it its may might of on
@@ -42,16 +43,25 @@ const VAGUE = new Set(
 
 export const isVague = (term: string): boolean => VAGUE.has(term);
 
+// Stemming is most of the cost of an index, and pages repeat their words.
+const knownTerms = new Map<string, string>();
+
+function termOf(word: string): string {
+  const known = knownTerms.get(word);
+  if (known) return known;
+  const stem = stemmer(word);
+  const term = USUAL_SPELLING.get(stem) ?? stem;
+  if (knownTerms.size < MAX_KNOWN_TERMS) knownTerms.set(word, term);
+  return term;
+}
+
 /** The stems of a text's words, in order. `KubePodCrashLooping` and `kube_pod_crash_looping` are four words each. */
 export function termsOf(text: string): string[] {
   const words = text
     .replace(/(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/gu, " ")
     .toLowerCase()
     .match(/[\p{L}\p{N}]+/gu);
-  return (words ?? [])
-    .filter((word) => word.length <= MAX_WORD_LENGTH && !STOP_WORDS.has(word))
-    .map(stemmer)
-    .map((stem) => USUAL_SPELLING.get(stem) ?? stem);
+  return (words ?? []).filter((word) => word.length <= MAX_WORD_LENGTH && !STOP_WORDS.has(word)).map(termOf);
 }
 
 export const synonymsOf = (term: string): string[] =>

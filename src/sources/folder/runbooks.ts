@@ -4,7 +4,7 @@ import { Slug, toSlug } from "../../domain/ids.js";
 import type { Runbook } from "../../domain/runbook.js";
 import { clip, oneLine } from "../../domain/text.js";
 import { type DataFile, findEntry, listNames, MEGABYTE, readText, statFile } from "./files/data-file.js";
-import { parseYaml } from "./files/document.js";
+import { parseYaml } from "./files/yaml.js";
 import { isRecord, keyOf } from "./lists/fields.js";
 import { parseRow } from "./lists/rows.js";
 
@@ -46,10 +46,10 @@ export async function listRunbookFiles(dataDir: string): Promise<DataFile[]> {
   return files;
 }
 
-function frontMatterFields(block: string): Map<string, unknown> {
+async function frontMatterFields(block: string): Promise<Map<string, unknown>> {
   const byKey = (entries: [string, unknown][]) => new Map(entries.map(([key, value]) => [keyOf(key), value]));
   try {
-    const [fields] = parseYaml(block);
+    const [fields] = await parseYaml(block);
     if (isRecord(fields)) return byKey(Object.entries(fields));
   } catch {
     // TOML, or a title with a colon in it. Each is still one field a line.
@@ -67,7 +67,7 @@ function nameParts(file: DataFile): string[] {
 async function readPage(file: DataFile) {
   const text = await readText(file, MAX_MEGABYTES_EACH);
   const [frontMatter = "", , block = ""] = FRONT_MATTER.exec(text) ?? [];
-  const fields = frontMatterFields(block);
+  const fields = await frontMatterFields(block);
   // A page may open with a horizontal rule: what follows is then prose, and has no fields.
   const content = text.slice(fields.size > 0 || !block.trim() ? frontMatter.length : 0).trim();
   const parts = nameParts(file);

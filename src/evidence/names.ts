@@ -20,11 +20,12 @@ function commonPrefix(names: Slug[]): string {
  * 0.5 for a word that only begins it. "order-history" is no mention of "order".
  */
 export function mentionsIn(text: string, names: Slug[]): Map<Slug, number> {
+  // A step of a path, such as /api, is not a host.
   const hosts = new Set(
     text
       .toLowerCase()
       .replaceAll("_", "-")
-      .match(/[a-z0-9-]+/g),
+      .match(/(?<![a-z0-9-]|(?<!\/)\/)[a-z0-9-]+/g),
   );
   const stems = stemsOf(text);
   const phrases = new Set(stems.flatMap((_, at) => [1, 2, 3].map((length) => stems.slice(at, at + length).join(""))));

@@ -8,7 +8,6 @@ import type { ServiceEvidence, ServiceLogs } from "./collect.js";
 import { comparePatterns } from "./logs/compare.js";
 import type { PatternChange } from "./logs/digest.js";
 import { estateShifts, type SeenShift } from "./metrics/estate.js";
-import { groupBy } from "./statistics.js";
 
 export interface Gathered {
   incident: Incident;
@@ -55,7 +54,7 @@ export function sceneOf({ incident, window, evidence }: Gathered): Scene {
     window,
     services: new Map(evidence.map((one) => [one.service.name, one])),
     graph: callGraph(evidence.map(({ service }) => service)),
-    shifts: groupBy(estateShifts(evidence, window), ({ service }) => service),
+    shifts: estateShifts(evidence, window),
     logs: new Map(logs.map((log) => [log.service, log])),
     requests: requestsOf(evidence),
   };

@@ -1,5 +1,5 @@
 import type { Slug } from "../../domain/ids.js";
-import { SECOND } from "../../domain/time.js";
+import { MINUTE, SECOND } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
 import { mentionsIn } from "../names.js";
 import type { Scene, SeenLog } from "../scene.js";
@@ -21,8 +21,19 @@ export function keptWorking(log: SeenLog | undefined, { first, last }: FailedCal
   return ramp(countBetween(work, (first + last) / 2, last + 10 * SECOND), 0, 5);
 }
 
-const inTrouble = (log: SeenLog | undefined): boolean =>
-  log?.changes.some(({ severity, trend }) => severity === "error" && (trend === "new" || trend === "surging")) ?? false;
+/** Whether a service had new errors of its own at about the time of the calls. */
+const inTrouble = (log: SeenLog | undefined, { first, last }: FailedCall): boolean =>
+  log?.changes.some(
+    ({ severity, trend, stats }) =>
+      severity === "error" &&
+      (trend === "new" || trend === "surging") &&
+      (stats.last ?? 0) >= (first ?? 0) - MINUTE &&
+      (stats.first ?? 0) <= (last ?? Number.POSITIVE_INFINITY) + MINUTE,
+  ) ?? false;
+
+/** Words of a database, a cache or a broker. Catalogs often leave these out. */
+const DATA_STORE =
+  /sql|jdbc|postgres|mongo|redis|memcache|cassandra|elastic|kafka|amqp|rabbit|database|\b(?:db|pg|cache|queue|broker)\b/i;
 
 /**
  * Whom a failed call was to. Each candidate gets points for being named, for listening on the port, and for its own
@@ -33,6 +44,7 @@ export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, service
   const mention = mentionsIn(call.sample.message, names);
   const hosts = mentionsIn(call.host ?? "", names);
   const addresses = logs.get(caller)?.lifecycle.addresses ?? new Map<string, number>();
+  const toStore = DATA_STORE.test(call.sample.message);
   const direct = new Set(graph.callees(caller));
   const beyond = walk(caller, graph.callees);
   const uncharted = names.every((name) => graph.callees(name).length === 0);
@@ -48,12 +60,14 @@ export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, service
     // A catalog may lack an edge, and errors are relayed from further down; but then the line must say so.
     if (!direct.has(service) && !(beyond.has(service) || uncharted ? named > 0 || listens : named >= 1)) return [];
     const port = listens ? 3 : call.port !== null && ports.length > 0 ? -1 : 0;
-    const state = inTrouble(log) ? 1.5 : -1.5 * keptWorking(log, call);
-    const points = 4 * named + port + state + (direct.has(service) ? 0 : -1);
+    const state = inTrouble(log, call) ? 1.5 : -1.5 * keptWorking(log, call);
+    const isStore = DATA_STORE.test(`${service} ${services.get(service)?.service.description ?? ""}`);
+    const kind = toStore && isStore ? 3 : 0;
+    const points = 4 * named + port + kind + state + (direct.has(service) ? 0 : -1);
     const by = named >= 0.5 ? "name" : listens ? "port" : "elimination";
     return [{ service, odds: Math.exp(points), by } as const];
   });
-  const stranger = Math.exp(call.host === null ? -1 : 2);
+  const stranger = Math.exp(call.host !== null || toStore ? 2 : -1);
   const total = stranger + sum(candidates.map(({ odds }) => odds));
   return candidates.map(({ service, odds, by }) => ({ service, share: odds / total, by }));
 }

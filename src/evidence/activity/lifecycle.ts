@@ -40,7 +40,8 @@ const LONGEST_START_UP = 2 * MINUTE;
 export function lifecycleOf({ patterns, first }: LogDigest): Lifecycle {
   const routine = patterns.filter(({ level, pattern }) => severityOf(level, pattern) === "routine");
   const rare = routine.filter(({ count }) => count <= MAX_STARTS);
-  const readies = rare.filter(({ pattern }) => READY.test(pattern));
+  const brief = rare.filter(({ pattern }) => pattern.length <= 100);
+  const readies = brief.filter(({ pattern }) => READY.test(pattern));
   const beginnings = rare.filter(({ pattern }) => STARTING.test(pattern));
   const marks = new Set([...beginnings, ...readies]);
 

@@ -42,8 +42,7 @@ export class TraceSample {
     }
   }
 
-  /** In the order that they were written. */
   entries(): TracedEntry[] {
-    return this.#entries.toSorted((a, b) => a.time - b.time);
+    return this.#entries;
   }
 }

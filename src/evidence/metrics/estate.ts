@@ -14,10 +14,12 @@ export interface SeenShift extends MetricShift {
   shared: number;
 }
 
+const MOST_PER_SERVICE = 24;
+
 const distance = ({ level, usual }: MetricShift) => Math.abs(level - usual);
 
 /** Units are unknown, so the only yardstick for "large" is the same metric in other services. */
-export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): SeenShift[] {
+function comparedShifts(evidence: ServiceEvidence[], window: TimeWindow): SeenShift[] {
   const all = evidence.flatMap(({ service, metrics }) => metrics.map((one) => ({ ...one, service: service.name })));
   return [...groupBy(all, ({ series }) => series.name).values()].flatMap((namesakes) => {
     const shifts = namesakes.flatMap(({ service, source, series }) =>
@@ -42,4 +44,11 @@ export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): S
       };
     });
   });
+}
+
+/** Each service's most telling shifts, best first. */
+export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): Map<Slug, SeenShift[]> {
+  const shifts = comparedShifts(evidence, window).sort((a, b) => b.strength * b.prominence - a.strength * a.prominence);
+  const byService = groupBy(shifts, ({ service }) => service);
+  return new Map([...byService].map(([service, own]) => [service, own.slice(0, MOST_PER_SERVICE)]));
 }

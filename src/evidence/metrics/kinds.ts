@@ -6,6 +6,7 @@ export type MetricKind =
   | "restarts"
   | "cpu"
   | "memory"
+  | "disk"
   | "saturation"
   | "headroom"
   | "traffic"
@@ -23,10 +24,8 @@ const KINDS: [MetricKind, RegExp][] = [
   ["cpu", /\b(cpu\w*|throttl\w*|cfs|\w*cores?|load ?(1|5|15|avg|average))\b/],
   ["memory", /\b(mem|memory|rss|heap|ram|swap|working set)\b/],
   ["latency", /\b(\w*latenc\w*|lat|duration|delay|elapsed|rtt?|(response|resp|request|query|wait) time|p\d{2,3})\b/],
-  [
-    "saturation",
-    /\b(queue\w*|backlog|lag|pending|pool|conn\w*|sockets?|threads?|goroutines|fds?|disk\w*|iowait|gc|locks?)\b/,
-  ],
+  ["disk", /\b(disk\w*|fs|filesystem|volume|inodes?|storage)\b/],
+  ["saturation", /\b(queue\w*|backlog|lag|pending|pool|conn\w*|sockets?|threads?|goroutines|fds?|iowait|gc|locks?)\b/],
   [
     "traffic",
     /\b([rqt]ps|rpm|req|reqs|requests?|calls|invocations|throughput|traffic|workload|net|network|rx|tx|packets|reads?|writes?|i?ops)\b/,
@@ -55,3 +54,7 @@ export function meaningOf(name: string): MetricMeaning {
   const outbound = /\b(client|outbound|outgoing|egress|upstream|downstream|dependency)\b/.test(words);
   return { kind, scope: outbound && !/\bfrom\b/.test(words) ? "outbound" : "own" };
 }
+
+/** The name that the percentiles and the average of one measure have in common. */
+export const familyOf = (name: string): string =>
+  wordsOf(name).replace(/\bp ?\d+|\b(?:0 \d+|\d\d|avg|average|mean|median|max)\b| /g, "");

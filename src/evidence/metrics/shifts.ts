@@ -38,9 +38,9 @@ function directionsOf(kind: MetricKind): MetricShift["direction"][] {
 function sizeOf({ usual, level }: Rise, kind: MetricKind): number {
   const change = Math.min(1, (level - usual) / Math.max(Math.abs(level), Math.abs(usual)));
   if (kind === "restarts") return 1;
-  // Losing 5 requests in 100 is an outage, and memory seldom doubles; latency and CPU do so in good health.
+  // Losing 5 requests in 100 is an outage, and memory and disks seldom double; latency and CPU do so in good health.
   if (kind === "availability") return ramp(Math.log10(change / 0.05), -2, 0);
-  return kind === "memory" ? change : change ** 2;
+  return kind === "memory" || kind === "disk" ? change : change ** 2;
 }
 
 function strengthOf(rise: Rise, kind: MetricKind, lasted: number, at: number): number {
@@ -73,7 +73,7 @@ function shiftsOf(series: MetricSeries, window: TimeWindow): MetricShift[] {
     const levels = `from ${figure(usual, digits)} to ${figure(level, digits)}${perSecond ? " a second" : ""}`;
     const movement = `${excerpt(series.name, 100)} ${direction} ${levels}`;
     const course = ended === null ? "and has not come back" : `and came back after ${duration(lasted)}`;
-    const text = `${movement} at ${clock(onset)} ${course}`;
+    const text = `${movement} at ${clock(onset)}${meaning.kind === "restarts" ? "" : ` ${course}`}`;
     return {
       ...meaning,
       metric: series.name,

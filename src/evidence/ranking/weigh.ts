@@ -3,6 +3,7 @@ import { MINUTE } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
 import type { Scene } from "../scene.js";
 import { catalogStatus } from "../signals/catalog-status.js";
+import { chronicErrors } from "../signals/chronic-errors.js";
 import type { Clue } from "../signals/clue.js";
 import { crash } from "../signals/crash.js";
 import { failedCalls } from "../signals/failed-calls.js";
@@ -17,12 +18,16 @@ import { restart } from "../signals/restart.js";
 import { serviceLevel } from "../signals/service-level.js";
 import { silence } from "../signals/silence.js";
 import { slowHop } from "../signals/slow-hop.js";
+import { stoppedReporting } from "../signals/stopped-reporting.js";
+import { wrongPort } from "../signals/wrong-port.js";
 import { ramp } from "../statistics.js";
 import { passBlame } from "./blame.js";
 
 const SIGNALS: ((scene: Scene) => Clue[])[] = [
   newErrors,
+  chronicErrors,
   failedCalls,
+  wrongPort,
   crash,
   restart,
   silence,
@@ -32,6 +37,7 @@ const SIGNALS: ((scene: Scene) => Clue[])[] = [
   serviceLevel,
   lostTraffic,
   otherMetrics,
+  stoppedReporting,
   platformState,
   catalogStatus,
 ];

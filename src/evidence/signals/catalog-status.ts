@@ -9,6 +9,7 @@ export const catalogStatus = ({ services }: Scene): Clue[] =>
           signal: "catalog-status",
           suspect: name,
           witness: name,
+          topic: `${name} status`,
           weight: status === "down" ? 0.75 : 0.2,
           contagious: true,
           time: null,

@@ -1,6 +1,6 @@
 import { MINUTE, SECOND } from "../../domain/time.js";
 import { countBetween, nearestEntry } from "../activity/lifecycle.js";
-import { quoteOf } from "../activity/quote.js";
+import { quotation, quoteOf } from "../activity/quote.js";
 import { looksLikeOrders } from "../injection.js";
 import type { PatternStats } from "../logs/digest.js";
 import type { Scene, SeenLog } from "../scene.js";
@@ -45,6 +45,6 @@ export const crash = ({ logs, window }: Scene): Clue[] =>
       contagious: true,
       time,
       text: `${log.service} ${what} at ${clock(time)}: ${quoteOf(row.sample)}`,
-      summary: `it ${what} with "${quoteOf(row.sample, 120)}"`,
+      summary: `it ${what} with ${quotation(row.sample)}`,
     });
   });

@@ -1,9 +1,10 @@
 import { plural } from "../../domain/text.js";
 import { type Callee, calleesOf, keptWorking } from "../activity/callee.js";
 import type { FailedCall } from "../activity/failed-calls.js";
-import { quoteOf } from "../activity/quote.js";
+import { quotation, quoteOf } from "../activity/quote.js";
 import { troubleOf } from "../activity/troubles.js";
 import { looksLikeOrders } from "../injection.js";
+import { headlineOf } from "../logs/describe.js";
 import type { PatternChange } from "../logs/digest.js";
 import type { Scene, SeenLog } from "../scene.js";
 import { highest, sum } from "../statistics.js";
@@ -31,7 +32,7 @@ function cluesOf(scene: Scene, log: SeenLog, change: PatternChange, call: Failed
   const when = time === null ? "" : ` ${count === 1 ? "at" : "since"} ${clock(time)}`;
   const text = `${log.service}: ${plural(count, "failed call")}${target(likeliest, call)}${when}: ${quoteOf(call.sample)}`;
   const shared = { contagious: true, time, text };
-  const line = `"${quoteOf(call.sample, 120)}"`;
+  const line = quotation(call.sample);
 
   const accusations = callees
     .filter(({ share }) => share >= 0.1)
@@ -46,13 +47,16 @@ function cluesOf(scene: Scene, log: SeenLog, change: PatternChange, call: Failed
         summary: `calls from ${log.service}${by === "elimination" ? ", probably to it," : " to it"} failed with ${line}`,
       }),
     );
-  // If the other side is nobody we know, the caller is as near as we can get.
+  // If the other side is nobody we know, the writer is as near as we can get, and the error is its own.
   const unplaced = 1 - sum(callees.map(({ share }) => share));
-  const weight = trouble * Math.max(0.1, unplaced);
-  return [
-    ...accusations,
-    logClue(log, change.stats, { ...shared, signal: "new-errors", weight, summary: `it logged ${line}` }),
-  ];
+  const ownError = logClue(log, change.stats, {
+    ...shared,
+    ...(accusations.length === 0 && { text: `${log.service}: ${headlineOf(change)}: ${quoteOf(call.sample)}` }),
+    signal: "new-errors",
+    weight: 1.25 * trouble * Math.max(0.1, unplaced),
+    summary: `it logged ${line}`,
+  });
+  return [...accusations, ownError];
 }
 
 /** A connection error, a timeout or a 5xx counts against the service that was called, not the one that wrote it. */

@@ -12,6 +12,7 @@ export function logClue({ service, digest }: SeenLog, row: PatternStats, verdict
     ...verdict,
     suspect: verdict.suspect ?? service,
     witness: service,
+    topic: `${service} ${row.pattern}`,
     kind: "log",
     source: row.sample.source,
     chart: row.first === null ? null : countChart(row.seconds, digest.first ?? 0, digest.last ?? 0),

@@ -1,6 +1,7 @@
 import type { Slug } from "../../domain/ids.js";
 import { seriesChart } from "../charts.js";
 import type { SeenShift } from "../metrics/estate.js";
+import { familyOf } from "../metrics/kinds.js";
 import type { Clue } from "./clue.js";
 
 export function metricClue(
@@ -12,6 +13,7 @@ export function metricClue(
     ...verdict,
     suspect,
     witness: shift.service,
+    topic: `${shift.service} ${familyOf(shift.metric)}`,
     time: shift.onset,
     kind: "metric",
     source: shift.source,

@@ -1,6 +1,6 @@
 import type { Slug } from "../../domain/ids.js";
 import { SECOND } from "../../domain/time.js";
-import { quoteOf } from "../activity/quote.js";
+import { quotation } from "../activity/quote.js";
 import type { Step } from "../activity/requests.js";
 import type { PatternStats } from "../logs/digest.js";
 import { severityOf } from "../logs/severity.js";
@@ -58,8 +58,8 @@ export function missingStep({ requests, logs }: Scene): Clue[] {
     const loss = highest(own, ({ weight }) => weight);
     if (!loss || !log?.whole) return [];
     const { step, missing, count, before, since, weight } = loss;
-    const line = `"${quoteOf(missing.sample, 80)}"`;
-    const other = `${step.service === service ? "" : `${step.service}'s `}"${quoteOf(step.row.sample, 70)}"`;
+    const line = quotation(missing.sample, 80);
+    const other = `${step.service === service ? "" : `${step.service}'s `}${quotation(step.row.sample, 70)}`;
     const habit = missing === step.row ? "came twice running" : `followed ${other}`;
     return logClue(log, missing, {
       signal: "missing-step",

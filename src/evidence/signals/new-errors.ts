@@ -1,9 +1,9 @@
-import { quoteOf } from "../activity/quote.js";
+import { quotation, quoteOf } from "../activity/quote.js";
 import { troubleOf } from "../activity/troubles.js";
 import { headlineOf } from "../logs/describe.js";
 import type { PatternChange } from "../logs/digest.js";
 import type { Scene, SeenLog } from "../scene.js";
-import { clock } from "../wording.js";
+
 import type { Clue } from "./clue.js";
 import { logClue } from "./log-clue.js";
 
@@ -33,8 +33,8 @@ export const newErrors = ({ logs }: Scene): Clue[] =>
           weight,
           contagious: true,
           time: onset ?? stats.first,
-          text: `${log.service}: ${headlineOf(change, clock)}: ${quoteOf(stats.sample)}`,
-          summary: `it ${verb} "${quoteOf(stats.sample, 120)}"`,
+          text: `${log.service}: ${headlineOf(change)}: ${quoteOf(stats.sample)}`,
+          summary: `it ${verb} ${quotation(stats.sample)}`,
         });
       }),
   );

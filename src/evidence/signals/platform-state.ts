@@ -10,6 +10,7 @@ export const platformState = ({ services }: Scene): Clue[] =>
       signal: "platform-state",
       suspect: name,
       witness: name,
+      topic: `${name} ${event.reason}`,
       weight: event.impact === "down" ? 2 : 0.4,
       contagious: event.impact !== "down",
       time: event.time,

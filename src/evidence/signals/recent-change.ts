@@ -1,19 +1,9 @@
 import { HOUR, MINUTE } from "../../domain/time.js";
 import { excerpt } from "../redact.js";
 import type { Scene } from "../scene.js";
-import { highest, ramp, sum } from "../statistics.js";
+import { ramp, sum } from "../statistics.js";
 import { clock, duration } from "../wording.js";
-import type { Clue } from "./clue.js";
-
-export const RECENT_CHANGE = "recent-change";
-
-/** When the clues that matter among these began; null if none has a time. */
-function onsetOf(clues: Clue[]): number | null {
-  const timed = clues.filter(({ time, weight }) => time !== null && weight > 0.1);
-  const strongest = highest(timed, ({ weight }) => weight)?.weight ?? 0;
-  const telling = timed.filter(({ weight }) => weight >= strongest / 2);
-  return highest(telling, ({ time }) => -(time ?? 0))?.time ?? null;
-}
+import { type Clue, onsetOf } from "./clue.js";
 
 /**
  * A deploy or a flag came shortly before the trouble. Healthy services are deployed all day, so a change weighs most
@@ -23,26 +13,29 @@ export function recentChange({ services, window }: Scene, clues: Clue[]): Clue[]
   return [...services.values()].flatMap(({ service: { name }, changes }) => {
     if (changes.length === 0) return [];
     const own = clues.filter(({ suspect }) => suspect === name);
-    const onset = onsetOf(own) ?? onsetOf(clues);
+    const ownOnset = onsetOf(own);
+    const onset = ownOnset ?? onsetOf(clues);
     const before = onset ?? window.at;
-    const troubled = ramp(sum(own.map(({ weight }) => weight)), 0, 1);
+    const troubled = ramp(sum(own.map(({ weight }) => weight)), 0.25, 1);
     return changes
       .filter(({ change }) => Date.parse(change.at) <= before && Date.parse(change.at) >= window.from)
       .map(({ source, change }) => {
         const time = Date.parse(change.at);
         const lead = `${duration(before - time)} before the ${onset === null ? "alert" : "trouble began"}`;
+        const ago = ownOnset !== null ? `${duration(before - time)} earlier` : lead;
         const kind = change.kind ? ` (${excerpt(change.kind, 20)})` : "";
         return {
-          signal: RECENT_CHANGE,
+          signal: "recent-change",
           suspect: name,
           witness: name,
-          weight: (0.25 + 0.75 * troubled) * (1 - 0.8 * ramp(before - time, 10 * MINUTE, HOUR)),
+          topic: `${name} ${change.at} ${change.summary}`,
+          weight: (0.25 + 0.75 * troubled) * (1 - 0.9 * ramp(before - time, 10 * MINUTE, HOUR)),
           contagious: false,
           time,
           kind: "change",
           source,
           text: `${name} was changed${kind} at ${clock(time)}, ${lead}: ${excerpt(change.summary, 180)}`,
-          summary: `it was changed ${lead} ("${excerpt(change.summary, 120)}")`,
+          summary: `${name} was changed ${ago} (“${excerpt(change.summary, 120)}”)`,
           chart: null,
         };
       });

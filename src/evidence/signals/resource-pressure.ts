@@ -5,7 +5,7 @@ import { ramp } from "../statistics.js";
 import type { Clue } from "./clue.js";
 import { metricClue } from "./metric-clue.js";
 
-const RESOURCES: MetricKind[] = ["cpu", "memory", "saturation", "headroom", "restarts"];
+const RESOURCES: MetricKind[] = ["cpu", "memory", "disk", "saturation", "headroom", "restarts"];
 
 /** The share of its limit that a metric has reached, where its name reveals one. Any throttling is at the limit. */
 function fullness({ metric, level, direction }: SeenShift): number | null {

@@ -30,7 +30,7 @@ export function restart({ logs, window }: Scene): Clue[] {
       contagious: true,
       time: count > 1 ? nearestEntry(start.row, window.at) : start.time,
       text: `${log.service} ${what} ${clock(start.time)}${others}: ${quoteOf(sample, 160)}`,
-      summary: count > 1 ? `it started ${count} times` : "it restarted",
+      summary: count > 1 ? `it has started ${count} times` : "it restarted",
     });
   });
 }

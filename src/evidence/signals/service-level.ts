@@ -2,7 +2,7 @@ import type { Slug } from "../../domain/ids.js";
 import { MINUTE } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
 import type { SeenShift } from "../metrics/estate.js";
-import { type MetricKind, meaningOf, wordsOf } from "../metrics/kinds.js";
+import { familyOf, type MetricKind, meaningOf } from "../metrics/kinds.js";
 import { mentionsIn } from "../names.js";
 import type { Scene } from "../scene.js";
 import { highest, ramp } from "../statistics.js";
@@ -14,9 +14,6 @@ const SIGNALS: Partial<Record<MetricKind, string>> = {
   errors: "error-rate",
   availability: "error-rate",
 };
-
-/** The name that a latency's percentiles have in common. */
-const familyOf = (metric: string) => wordsOf(metric).replace(/p?\d+|\b(?:avg|average|mean|median|max)\b/g, "");
 
 /** The share of a latency's percentiles that rose. A few slow requests move only the highest. */
 function breadth({ service, metric }: SeenShift, { services, shifts }: Scene): number {

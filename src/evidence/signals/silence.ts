@@ -22,6 +22,7 @@ function neverStarted(log: SeenLog, peers: SeenLog[], { services }: Scene): Clue
       signal: "silence",
       suspect: service,
       witness: service,
+      topic: text,
       weight,
       contagious: false,
       time: null,

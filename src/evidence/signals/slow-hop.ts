@@ -90,6 +90,7 @@ export function slowHop({ requests, window }: Scene): Clue[] {
       signal: "slow-hop",
       suspect: service,
       witness: worst.to,
+      topic: what,
       weight: Math.min(2, 1.5 * own) * Math.min(1, own / rival),
       contagious: false,
       time: worst.time,

@@ -10,7 +10,7 @@ import { ALERT_AT, FORMATS, writeLog } from "./made-up-log.js";
 
 const TRIAGE_BIN = fileURLToPath(new URL("../../dist/bin/triage.js", import.meta.url));
 const PYTHON = process.env.PYTHON ?? "python3";
-const LINES = 1_000_000;
+const LINES = 2_000_000;
 const DRAIN_LINES = 50_000;
 const LINES_IN_100_MB = 825_000;
 

@@ -107,7 +107,7 @@ export class PatternTable {
   }
 
   #count({ seconds }: PatternStats, time: number): void {
-    const second = Math.floor(time / SECOND / this.#step) * this.#step;
+    const second = Math.floor(time / (SECOND * this.#step)) * this.#step;
     const count = seconds.get(second) ?? 0;
     seconds.set(second, count + 1);
     if (count === 0 && ++this.#cells > MAX_CELLS) this.#coarsen();

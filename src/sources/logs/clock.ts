@@ -37,6 +37,8 @@ const EPOCH = /[12]\d{9}(?:(?:\d{3}){1,3}|\.\d{1,9})?(?![\w.-])/y;
 /** A log may run on for a while after the reference time before a yearless date means the year before. */
 const YEARLESS_LEAD = 31 * DAY;
 
+const MAX_REMEMBERED_DATES = 100;
+
 const twoDigits = (text: string, at: number) => text.charCodeAt(at) * 10 + text.charCodeAt(at + 1) - 11 * 48;
 
 /** Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size. Null for an uptime or a duration. */
@@ -54,8 +56,9 @@ export class Clock {
   readonly #fromWallClock: FromWallClock;
   readonly #reference: number;
   readonly #referenceYear: number;
-  #lastDate = 0;
-  #lastMidnight = Number.NaN;
+  readonly #midnights = new Map<number, number>();
+  #lastStamp = "";
+  #lastTime = Number.NaN;
 
   constructor({ timeZone, referenceTime }: ClockOptions) {
     this.#fromWallClock = wallClockIn(timeZone);
@@ -88,11 +91,15 @@ export class Clock {
   #spelled(text: string, at: number): number {
     if (endOf(MAY_BE_TIME, text, at) < 0) return Number.NaN;
     for (const spelling of SPELLINGS) {
+      this.end = endOf(spelling, text, at);
+      if (this.end < 0) continue;
+      const stamp = text.slice(at, this.end);
+      if (stamp === this.#lastStamp) return this.#lastTime;
       spelling.lastIndex = at;
-      const parts = spelling.exec(text)?.groups;
-      if (!parts) continue;
-      this.end = spelling.lastIndex;
-      return this.#inZone(this.#date(parts) + timeOfDay(parts), parts.zone);
+      const parts = spelling.exec(text)?.groups ?? {};
+      this.#lastStamp = stamp;
+      this.#lastTime = this.#inZone(this.#date(parts) + timeOfDay(parts), parts.zone);
+      return this.#lastTime;
     }
     this.end = endOf(EPOCH, text, at);
     if (this.end < 0) return Number.NaN;
@@ -126,13 +133,14 @@ export class Clock {
   /** NaN for a date that does not exist. */
   #midnight(year: number, month: number, day: number): number {
     const date = year * 10_000 + month * 100 + day;
-    if (date !== this.#lastDate) {
-      const midnight = Date.UTC(year, month - 1, day);
-      const exists = year >= 1970 && month >= 1 && month <= 12 && day >= 1 && midnight < Date.UTC(year, month, 1);
-      this.#lastDate = date;
-      this.#lastMidnight = exists ? midnight : Number.NaN;
-    }
-    return this.#lastMidnight;
+    const known = this.#midnights.get(date);
+    if (known !== undefined) return known;
+    const exists = year >= 1970 && month >= 1 && month <= 12 && day >= 1;
+    const start = Date.UTC(year, month - 1, day);
+    const midnight = exists && start < Date.UTC(year, month, 1) ? start : Number.NaN;
+    if (this.#midnights.size >= MAX_REMEMBERED_DATES) this.#midnights.clear();
+    this.#midnights.set(date, midnight);
+    return midnight;
   }
 
   #inZone(wallClock: number, zone: string | undefined): number {

@@ -51,7 +51,8 @@ export class EntryReader {
 
   #pushLine(written: string, line: number, envelopeTime: number | null): void {
     const plain = written.includes("\u001b") ? written.replace(COLOUR_CODE, "") : written;
-    const whole = plain.slice(Math.max(0, endOf(CONTAINER_NAME, plain, 0))).trimEnd();
+    const mayHaveName = plain.charCodeAt(0) >= 91 && plain[0] !== "{";
+    const whole = plain.slice(Math.max(0, mayHaveName ? endOf(CONTAINER_NAME, plain, 0) : 0)).trimEnd();
     // `kubectl logs --timestamps` puts a time before every line, those of a stack trace too.
     const stamp = whole[10] === "T" ? this.#clock.read(whole, 0) : null;
     const stamped = stamp !== null && this.#clock.zonedIso && (whole[this.#clock.end] ?? " ") === " ";
@@ -75,7 +76,7 @@ export class EntryReader {
     // A line with no time, such as a crash report, was written no earlier than the one before it.
     this.#lastTime = outerTime ?? time ?? this.#lastTime;
     this.#lastWasPadded = mayBePadded && level === null;
-    const crash = level === null || level === "fatal" || !hasHeader ? levelOfCrash(body) : null;
+    const crash = time === null && (level === null || level === "fatal" || !hasHeader) ? levelOfCrash(body) : null;
     const entry: LogEntry = {
       line,
       time: this.#lastTime,

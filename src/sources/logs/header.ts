@@ -53,14 +53,22 @@ const LOGGER = new RegExp(
 const CONTEXT = new RegExp(
   [
     String.raw`\d+(?= +---| +\[| *\|)`,
-    String.raw`[\w./:-]+(?=\t[^{])`,
     String.raw`\d+#\d+:(?: \*\d+)?`,
     String.raw`(?:[Tt]race|[Ss]pan|[Rr]equest|[Cc]orrelation)[_.-]?[Ii][Dd][:=] ?[\w-]{0,64}(?=\s)`,
-    String.raw`\[(?=[^\]\d]*\d|[-, ]*\])[^[\]]*\](?=:?\s)`,
   ].join("|"),
   "y",
 );
+/** A column between tabs, but for the last before zap's fields. */
+const COLUMN = /[\w./:-]+(?=\t[^{])/y;
+const BRACKETED_ID = /\[(?=[^\]\d]*\d|[-, ]*\])[^[\]]*\](?=:?\s)/y;
 const THREAD = new RegExp(String.raw`${BRACKETS}(?=:?\s)`, "y");
+
+/** Most gaps are one space before a word or a bracket, which is quicker to see without an expression. */
+function afterGap(text: string, at: number): number {
+  const next = text.charCodeAt(at) === 32 ? at + 1 : at;
+  const code = text.charCodeAt(next);
+  return (code >= 65 && code <= 91) || (code >= 97 && code <= 122) ? next : endOf(GAP, text, at);
+}
 
 /** The first time among the opening fields, unless it is part of a sentence. It leaves its end in `clock.end`. */
 function findTime(text: string, clock: Clock, found: Statement): number {
@@ -78,7 +86,7 @@ function findTime(text: string, clock: Clock, found: Statement): number {
     const level = field === 0 ? levelOfWord(text.slice(at, end).replace(/^\[|[\]:]$/g, "")) : null;
     found.level ??= level;
     inSentence ||= level === null && endOf(PLAIN_WORD, text, at) > 0;
-    at = endOf(GAP, text, end);
+    at = afterGap(text, end);
   }
   found.level = null;
   return -1;
@@ -120,22 +128,23 @@ function takeQualified(text: string, at: number, found: Statement): number {
 
 /** Passes a syslog tag, and whatever the program put before its own message. */
 function afterTag(text: string, end: number, found: Statement): number {
-  const at = Math.max(end, endOf(UPTIME, text, end));
+  const at = text[end] === "[" ? Math.max(end, endOf(UPTIME, text, end)) : end;
   const levelEnd = takeLevel(text, at, true, found);
   return levelEnd > at ? afterLevel(text, levelEnd) : at;
 }
 
 /** Passes threads, the logger's name and trace ids. A last field is never passed: it is the message. */
 function afterLevel(text: string, from: number): number {
-  let at = endOf(GAP, text, from);
+  let at = afterGap(text, from);
   let sawLogger = false;
   for (let field = 0; field < MAX_FIELDS_AFTER_LEVEL; field++) {
-    let end = endOf(sawLogger || text[at] !== "[" ? CONTEXT : THREAD, text, at);
+    let end = endOf(text[at] !== "[" ? CONTEXT : sawLogger ? BRACKETED_ID : THREAD, text, at);
+    if (end < 0 && text[at - 1] === "\t") end = endOf(COLUMN, text, at);
     if (end < 0 && !sawLogger) {
       end = endOf(LOGGER, text, at);
       sawLogger = true;
     }
-    const next = end < 0 ? text.length : endOf(GAP, text, end);
+    const next = end < 0 ? text.length : afterGap(text, end);
     if (next >= text.length) break;
     at = next;
   }
@@ -144,7 +153,7 @@ function afterLevel(text: string, from: number): number {
 
 /** Where the message starts, given where the time ends. */
 function afterTime(text: string, from: number, timed: boolean, clock: Clock, found: Statement): number {
-  const first = endOf(GAP, text, from);
+  const first = afterGap(text, from);
   let afterPipes = first;
   let words = 0;
   for (let at = first, field = 0; field < MAX_FIELDS_BEFORE_LEVEL && at < text.length; field++) {
@@ -165,7 +174,7 @@ function afterTime(text: string, from: number, timed: boolean, clock: Clock, fou
     }
     const end = endOf(FIELD, text, at);
     if (end < 0) break;
-    const next = endOf(GAP, text, end);
+    const next = afterGap(text, end);
     if (at === afterPipes && next < text.length && (text[end] === "|" || text[end + 1] === "|")) afterPipes = next;
     else if (endOf(PLAIN_WORD, text, at) > 0 && ++words > (timed ? 1 : 0)) break;
     at = next;
@@ -174,7 +183,7 @@ function afterTime(text: string, from: number, timed: boolean, clock: Clock, fou
 }
 
 function afterSyslogTime(text: string, clock: Clock, found: Statement): number {
-  const at = endOf(GAP, text, clock.end);
+  const at = afterGap(text, clock.end);
   const levelEnd = takeLevel(text, at, true, found);
   if (levelEnd > at) return afterLevel(text, levelEnd);
   let end = endOf(SYSLOG_TAG, text, at);
@@ -182,7 +191,23 @@ function afterSyslogTime(text: string, clock: Clock, found: Statement): number {
   return end > 0 ? afterTag(text, end, found) : afterTime(text, at, true, clock, found);
 }
 
-/** Reads a line of free text. `enveloped`: a time was taken off its front already. */
+/** Where the message starts, given that the clock has just read the time at `timeStart`. */
+function afterTimeAt(text: string, timeStart: number, clock: Clock, found: Statement): number {
+  if (found.level) return afterLevel(text, clock.end);
+  const isSyslog = text.charCodeAt(timeStart) > 57 && endOf(SYSLOG_TIME, text, timeStart) > 0;
+  return isSyslog ? afterSyslogTime(text, clock, found) : afterTime(text, clock.end, true, clock, found);
+}
+
+/** The usual line of free text, which starts with its time; null for any other. */
+export function readTimeFirst(text: string, clock: Clock): Statement | null {
+  const time = clock.read(text, 0);
+  if (time === null) return null;
+  const found: Statement = { time, level: null, message: text };
+  found.message = text.slice(afterTimeAt(text, 0, clock, found));
+  return found;
+}
+
+/** Reads any line of free text. `enveloped`: a time was taken off its front already. */
 export function readText(text: string, clock: Clock, enveloped: boolean): Statement {
   const found: Statement = { time: null, level: null, message: text };
   const timeOfDayEnd = endOf(TIME_OF_DAY, text, 0);
@@ -191,9 +216,7 @@ export function readText(text: string, clock: Clock, enveloped: boolean): Statem
   if (start > 0) start = afterLevel(text, start);
   else if (timeStart < 0)
     start = afterTime(text, Math.max(0, timeOfDayEnd), enveloped || timeOfDayEnd > 0, clock, found);
-  else if (found.level) start = afterLevel(text, clock.end);
-  else if (endOf(SYSLOG_TIME, text, timeStart) > 0) start = afterSyslogTime(text, clock, found);
-  else start = afterTime(text, clock.end, true, clock, found);
+  else start = afterTimeAt(text, timeStart, clock, found);
   // A time at the very end was something that the line said.
   found.message = start === text.length && timeStart > 1 ? text : text.slice(start);
   return found;

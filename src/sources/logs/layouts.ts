@@ -1,6 +1,6 @@
 import type { LogLevel } from "../ports.js";
 import type { Clock } from "./clock.js";
-import { readText } from "./header.js";
+import { readText, readTimeFirst } from "./header.js";
 import { parseJsonLine } from "./json-line.js";
 import { levelOfLetter, levelOfNumber, levelOfStatus, levelOfWord } from "./levels.js";
 import type { Statement } from "./statement.js";
@@ -92,9 +92,10 @@ function readLayout(text: string, clock: Clock): Statement | null {
 
 /** Reads one line in any format. `enveloped`: a time was taken off its front already. */
 export function readStatement(text: string, clock: Clock, enveloped: boolean): Statement {
-  const structured = readStructured(text, clock);
+  const timeFirst = text[0] === "{" ? null : readTimeFirst(text, clock);
+  const structured = timeFirst ? null : readStructured(text, clock);
   if (structured) return structured;
-  const outer = readLayout(text, clock) ?? readText(text, clock, enveloped);
+  const outer = timeFirst ?? readLayout(text, clock) ?? readText(text, clock, enveloped);
   const { message } = outer;
   // Syslog and the like carry a program's structured line behind their own header.
   const mayBeWrapped = message.length < text.length && (outer.level === null || message.startsWith('{"'));

@@ -19,7 +19,8 @@ export function parseIsoTime(text: string): number | null {
   if (!date || !z.iso.date().safeParse(date).success) return null;
   const offset = /^[+-]/.test(zone) ? `${zone.slice(0, 3)}:${zone.slice(3).replace(":", "") || "00"}` : "Z";
   const epochMs = Date.parse(`${date}T${clock}${seconds.replace(",", ".")}${offset}`);
-  return Number.isNaN(epochMs) ? null : epochMs;
+  // An offset can carry a time out of the years that a timestamp can hold.
+  return Number.isNaN(epochMs) || !Timestamp.safeParse(toTimestamp(epochMs)).success ? null : epochMs;
 }
 
 /** The span that is read for an incident, in epoch milliseconds. `at` is when the alert fired. */

@@ -41,11 +41,17 @@ function isDistinctive(quote: string, serviceNames: ReadonlySet<string>): boolea
   return telling.join("").length >= MIN_DISTINCTIVE_LETTERS;
 }
 
+/** A finding holds a line's message without the time and level that stood before it. */
+const LINE_HEADER = /^\d{4}[-/][\d/:.,+tz -]{8,32} \[?(?:trace|debug|info|warn|warning|error|fatal)\]?:? /;
+
 /** The observations that one line of a model's evidence refers to, by id or by quote; none if it was made up. */
 export function resolveCitation(line: string, observations: Citable[], serviceNames: ReadonlySet<string>): Citable[] {
   const byId = idsIn(line).flatMap((id) => observations.find((observation) => observation.id === id) ?? []);
   if (byId.length > 0) return byId;
-  const quote = comparable(line).replace(/^["'`“… ]+|["'`”…. ]+$/g, "");
+  const quote = comparable(line)
+    .replace(/^["'`“… ]+/, "")
+    .replace(LINE_HEADER, "")
+    .replace(/["'`”…. ]{1,8}$/, "");
   if (!isDistinctive(quote, serviceNames)) return [];
   const quoted = observations.find((observation) => {
     const text = comparable(observation.text);

@@ -8,6 +8,7 @@ export function scratchFolder(files = {}) {
   const root = mkdtempSync(join(tmpdir(), "triage-test-"));
   onTestFinished(() => rmSync(root, { recursive: true, force: true }));
   for (const [name, content] of Object.entries(files)) {
+    if (content === undefined) continue;
     const path = join(root, name);
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(

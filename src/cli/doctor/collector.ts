@@ -53,9 +53,13 @@ export async function checkCollector({ otel }: Config): Promise<Diagnosis> {
   const name = "collector";
   const exporter = exportersOf(otel, "TRACES").find((each) => each === "otlp" || each === "zipkin");
   if (!exporter)
-    return { name, status: "skipped", detail: "no traces are sent; set OTEL_EXPORTER_OTLP_ENDPOINT to send them" };
+    return {
+      name,
+      status: "skipped",
+      detail: "no traces are sent; set OTEL_EXPORTER_OTLP_TRACES_ENDPOINT to send them",
+    };
   const collector = collectorOf(otel, exporter);
-  const cure = `Start the collector, or correct ${exporter === "zipkin" ? "OTEL_EXPORTER_ZIPKIN_ENDPOINT" : "OTEL_EXPORTER_OTLP_ENDPOINT (port 4318 for HTTP, 4317 for gRPC)"}.`;
+  const cure = `Start the collector, or correct ${exporter === "zipkin" ? "OTEL_EXPORTER_ZIPKIN_ENDPOINT" : "its OTEL_EXPORTER_OTLP_* endpoint (port 4318 for HTTP, 4317 for gRPC)"}.`;
   try {
     const { host } = new URL(collector.url);
     const status = await knock(collector);

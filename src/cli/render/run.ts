@@ -2,6 +2,7 @@ import type { Action } from "../../domain/action.js";
 import type { Report } from "../../domain/report.js";
 import type { Run } from "../../domain/run.js";
 import { clip, plural } from "../../domain/text.js";
+import { listed } from "../../evidence/wording.js";
 import { colors, paragraph, readableTime, section } from "./layout.js";
 
 const { bold, dim, red, yellow, green } = colors;
@@ -57,12 +58,23 @@ const nextSteps = ({ recommended_runbook: runbook, proposed_actions: steps }: Re
     "\n",
   );
 
-function cautions({ sources, unverified, suspected_injections: injections }: Run): string {
+/** One line for the sources that fell short in the same way, such as every service's when a server is down. */
+function sourceGaps(sources: Run["sources"]): string[] {
   const gaps = sources.filter(({ status, detail }) => status !== "ok" && (status !== "empty" || detail));
-  const worst = gaps.toSorted((a, b) => Number(a.status === "empty") - Number(b.status === "empty")).slice(0, MAX_GAPS);
+  const namesByTrouble = new Map<string, string[]>();
+  for (const { name, status, detail } of gaps.toSorted(
+    (a, b) => Number(a.status === "empty") - Number(b.status === "empty"),
+  )) {
+    const trouble = detail ? `${status} (${detail})` : status;
+    namesByTrouble.set(trouble, [...(namesByTrouble.get(trouble) ?? []), name]);
+  }
+  const lines = [...namesByTrouble].map(([trouble, names]) => `${listed(names, 2)}: ${trouble}`);
+  return lines.length > MAX_GAPS ? [...lines.slice(0, MAX_GAPS), "More sources fell short; --json lists them."] : lines;
+}
+
+function cautions({ sources, unverified, suspected_injections: injections }: Run): string {
   const lines = [
-    ...worst.map(({ name, status, detail }) => `${name}: ${status}${detail ? ` (${detail})` : ""}`),
-    ...(gaps.length > worst.length ? [`${plural(gaps.length - worst.length, "more source")}; --json lists them.`] : []),
+    ...sourceGaps(sources),
     ...unverified.map((claim) => `Left out, since no tool returned it: ${claim}`),
     ...(injections > 0 ? [`${plural(injections, "line")} in the data tried to give the model orders.`] : []),
   ];

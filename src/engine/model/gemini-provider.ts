@@ -2,7 +2,7 @@ import { AIMessage, type BaseMessage, HumanMessage, SystemMessage, ToolMessage }
 import { ChatGoogle, type ChatGoogleParams } from "@langchain/google/node";
 import { z } from "zod";
 import type { Config } from "../../config/config.js";
-import { type Message, newCallId, type Provider, type Reply } from "./chat.js";
+import { type Message, newCallId, type Provider, type Reply, type ToolCall, type ToolSpec } from "./chat.js";
 import { toModelFailure } from "./failure.js";
 import { toWireTool } from "./openai-wire.js";
 import { argumentText, parseJson } from "./reply-text.js";
@@ -22,20 +22,38 @@ class Gemini extends ChatGoogle {
   }
 }
 
-const Arguments = z.object({ value: z.record(z.string(), z.unknown()) });
+const JsonObject = z.record(z.string(), z.unknown());
+
+/** Gemini has no null type, and its enums hold only strings: null is allowed by the type's flag instead. */
+function withoutNullValues(tool: ToolSpec): ToolSpec {
+  const rewritten = JSON.stringify(tool.parameters, (key, value) => {
+    if (key === "enum" && Array.isArray(value)) return value.filter((option) => option !== null);
+    return key === "type" && value === "null" ? ["string", "null"] : value;
+  });
+  return { ...tool, parameters: JsonObject.parse(JSON.parse(rewritten)) };
+}
+
+/** How the ids begin that the client makes up for calls that came with none. They are not sent back. */
+const CLIENT_MADE_ID = "lc-tool-call-";
+
+const Arguments = z.object({ value: JsonObject });
 
 function toLangChain(message: Message): BaseMessage {
   const { content } = message;
   if (message.role === "tool") return new ToolMessage({ content, tool_call_id: message.call_id, name: message.name });
   if (message.role !== "assistant")
     return message.role === "system" ? new SystemMessage(content) : new HumanMessage(content);
-  const tool_calls = message.calls.map((call) => ({
-    id: call.id,
-    name: call.name,
-    args: Arguments.safeParse(parseJson(call.arguments)).data?.value ?? {},
+  const args = (call: ToolCall) => Arguments.safeParse(parseJson(call.arguments)).data?.value ?? {};
+  // The client sends only the content's blocks; `tool_calls` is how it pairs each result with its call.
+  const blocks = message.calls.map((call) => ({
+    type: "functionCall",
+    functionCall: { ...(!call.id.startsWith(CLIENT_MADE_ID) && { id: call.id }), name: call.name, args: args(call) },
     thoughtSignature: call.signature,
   }));
-  return new AIMessage({ content, tool_calls });
+  return new AIMessage({
+    content: [...(content ? [{ type: "text", text: content }] : []), ...blocks],
+    tool_calls: message.calls.map((call) => ({ id: call.id, name: call.name, args: args(call) })),
+  });
 }
 
 const GeminiMessage = z.object({
@@ -91,7 +109,7 @@ export function geminiProvider(config: Config): Provider {
     async send({ messages, tools, answer }, { maxTokens, signal }) {
       try {
         const reply = await client.invoke(messages.map(toLangChain), {
-          tools: (answer ? [answer] : tools).map(toWireTool),
+          tools: (answer ? [answer] : tools).map(withoutNullValues).map(toWireTool),
           tool_choice: answer ? "any" : undefined,
           maxOutputTokens: maxTokens,
           signal,

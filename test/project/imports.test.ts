@@ -1,0 +1,50 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+import { expect, test } from "vitest";
+
+/** A room may import only itself and those after it. */
+const ROOMS = "index.ts cli server app.ts runs tools engine evidence sources store telemetry config domain".split(" ");
+
+/** Every import below `folder`, type imports and dynamic ones included, with relative paths resolved. */
+function importsIn(folder) {
+  const files = readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".ts"));
+  const imports = files.flatMap((name) => {
+    const file = join(folder, name);
+    const found = readFileSync(file, "utf8").matchAll(/(?:\bfrom|\bimport)\s*\(?\s*"([^"\s]+)"/g);
+    return [...found].map(([, to]) => {
+      const target = to.startsWith(".") ? join(dirname(file), to).replace(/\.js$/, ".ts") : null;
+      return { file, from: file.split(sep), to: target?.split(sep), module: to };
+    });
+  });
+  expect(imports.length).toBeGreaterThan(0);
+  return imports;
+}
+
+const offenders = (imports, isWrong) => imports.filter(isWrong).map(({ file, module }) => `${file} imports ${module}`);
+
+test("imports in src point down the list of rooms, and never out of src", () => {
+  const isWrong = ({ from, to }) => {
+    const [here, there] = [ROOMS.indexOf(from[1]), ROOMS.indexOf(to?.[1])];
+    return here === -1 || (to && (to[0] !== "src" || there < here));
+  };
+  expect(offenders(importsIn("src"), isWrong)).toEqual([]);
+});
+
+test("the domain imports zod and nothing else", () => {
+  expect(offenders(importsIn("src/domain"), ({ to, module }) => !to && module !== "zod")).toEqual([]);
+});
+
+test("graphs import only the engine, tools, evidence and domain", () => {
+  const allowed = ["engine", "tools", "evidence", "domain"];
+  const isWrong = ({ to }) => to && to[0] !== "graphs" && !(to[0] === "src" && allowed.includes(to[1]));
+  expect(offenders(importsIn("graphs"), isWrong)).toEqual([]);
+});
+
+test("the grader imports none of the product, directly or through the tests' support", () => {
+  const grader = importsIn("test/evals");
+  const used = new Set(grader.map(({ to }) => to?.join(sep)));
+  const support = importsIn("test/support").filter(({ file }) => used.has(file));
+  const isProduct = ({ to, module }) =>
+    ["src", "graphs", "bin", "dist"].includes(to?.[0]) || module.startsWith("triage-graph");
+  expect(offenders([...grader, ...support], isProduct)).toEqual([]);
+});

@@ -4,7 +4,7 @@ import { matchRunbooks, type RunbookMatch } from "./search.js";
 
 const CLOSE_TO_BEST = 0.8;
 
-export interface RunbookHints {
+interface RunbookHints {
   /** The runbook that the incident's record names. */
   named: Slug | null;
   url: string | null;

@@ -13,7 +13,7 @@ import { folderLogs, loggedServices } from "./log-source.js";
 import { folderMetrics, listMetricFiles } from "./metrics/source.js";
 import { listRunbookFiles, readRunbooks } from "./runbooks.js";
 
-export interface FolderSources {
+interface FolderSources {
   catalog: Catalog;
   logs: LogSource;
   metrics: Source<MetricSeries>;

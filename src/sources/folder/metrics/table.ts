@@ -4,7 +4,7 @@ import { DataError } from "../../../domain/errors.js";
 import { quoted } from "../../../domain/text.js";
 import { readTime } from "../files/written-time.js";
 
-export interface Header {
+interface Header {
   line: number;
   delimiter: string;
   names: string[];

@@ -1,6 +1,6 @@
 export type DecimalMark = "." | ",";
 
-export interface WrittenNumber {
+interface WrittenNumber {
   /** With an `unsure` mark taken as the decimal mark. */
   value: number;
   /** What stands beside the digits, such as `ms` or `%`. */

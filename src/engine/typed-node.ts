@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import type { Span } from "@opentelemetry/api";
 import { z } from "zod";
@@ -65,8 +66,11 @@ export interface Subgraph {
 }
 
 /** Runs a subgraph from inside a node. It is checkpointed step by step, under that node's name. */
-export const runSubgraph = async (graph: Subgraph, state: TriageState, { config }: NodeContext): Promise<TriageState> =>
-  TriageState.parse(await graph.invoke(state, config));
+export async function runSubgraph(graph: Subgraph, state: TriageState, { config }: NodeContext): Promise<TriageState> {
+  // LangGraph adds a listener at each step, and all go when the run ends.
+  if (config.signal) setMaxListeners(0, config.signal);
+  return TriageState.parse(await graph.invoke(state, config));
+}
 
 /** A subgraph as one typed node, which writes back only what changed. */
 export const subgraphNode = (name: string, graph: Subgraph): TypedNode =>

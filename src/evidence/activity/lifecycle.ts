@@ -21,7 +21,7 @@ export interface Lifecycle {
 
 const PROCESS = "(?:server|service|application|app|daemon)";
 const READY = new RegExp(
-  String.raw`\blisten(?:ing)? (?:on|at)\b|\bready (?:to accept|for) conn|${PROCESS} (?:has |is )?(?:started|ready|running)\b|^started \S+ in |\bstartup complete|\bserving (?:http )?on\b|^starting .{0,30}server (?:on|at)\b`,
+  String.raw`\blisten(?:ing)? (?:on|at)\b|\bready (?:to accept|for) conn|${PROCESS} (?:has |is )?(?:started|ready|running)\b|^started \S+ in |\bstartup complete|\bserving (?:http )?on\b|^running (?:on <|.{0,30}\bport\b)|^starting .{0,30}server (?:on|at)\b`,
   "i",
 );
 const STARTING = new RegExp(

@@ -1,4 +1,3 @@
-import type { Slug } from "../../domain/ids.js";
 import { MINUTE } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
 import type { Scene } from "../scene.js";
@@ -20,8 +19,9 @@ import { silence } from "../signals/silence.js";
 import { slowHop } from "../signals/slow-hop.js";
 import { stoppedReporting } from "../signals/stopped-reporting.js";
 import { wrongPort } from "../signals/wrong-port.js";
-import { ramp } from "../statistics.js";
+import { groupBy, ramp } from "../statistics.js";
 import { passBlame } from "./blame.js";
+import { scoreOf } from "./scores.js";
 
 const SIGNALS: ((scene: Scene) => Clue[])[] = [
   newErrors,
@@ -48,21 +48,26 @@ function timeliness({ time }: Clue, at: number): number {
   return 1 - 0.5 * ramp(at - time, 30 * MINUTE, 90 * MINUTE) - 0.75 * ramp(time - at, 4 * MINUTE, 15 * MINUTE);
 }
 
+/** The most that a service can score if the alerting one is not known to depend on it: that of one clear clue. */
+const UNLINKED_CEILING = 1.25;
+
 /** A fault reaches the alerting service from what it depends on. Catalogs have holes, so the others still count. */
-function relevance({ incident, graph }: Scene): (service: Slug) => number {
-  const dependencies = walk(incident.service, graph.callees);
-  const unlinked = dependencies.size === 0 ? 0.75 : 0.5;
-  return (service) => (service === incident.service || dependencies.has(service) ? 1 : unlinked);
+function byRelevance(clues: Clue[], { incident: { service }, graph }: Scene): Clue[] {
+  const dependencies = walk(service, graph.callees);
+  const charted = dependencies.size > 0 || graph.callers(service).length > 0;
+  return [...groupBy(clues, ({ suspect }) => suspect)].flatMap(([suspect, own]) => {
+    if (suspect === service || dependencies.has(suspect)) return own;
+    const factor = charted ? Math.min(0.5, UNLINKED_CEILING / scoreOf(own)) : 0.75;
+    return own.map((clue) => ({ ...clue, weight: clue.weight * factor }));
+  });
 }
 
 /** Every signal's clues, each with the weight that it keeps once time and the call graph are allowed for. */
 export function weighClues(scene: Scene): Clue[] {
-  const relevanceOf = relevance(scene);
-  const inPlace = (clue: Clue) => ({ ...clue, weight: clue.weight * relevanceOf(clue.suspect) });
   const timely = SIGNALS.flatMap((signal) => signal(scene)).map((clue) => ({
     ...clue,
     weight: clue.weight * timeliness(clue, scene.window.at),
   }));
   const blamed = passBlame(timely, scene.graph);
-  return [...blamed, ...recentChange(scene, blamed)].map(inPlace).sort((a, b) => b.weight - a.weight);
+  return byRelevance([...blamed, ...recentChange(scene, blamed)], scene).sort((a, b) => b.weight - a.weight);
 }

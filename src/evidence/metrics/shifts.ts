@@ -39,14 +39,19 @@ function sizeOf({ usual, level }: Rise, kind: MetricKind): number {
   const change = Math.min(1, (level - usual) / Math.max(Math.abs(level), Math.abs(usual)));
   if (kind === "restarts") return 1;
   // Losing 5 requests in 100 is an outage, and memory and disks seldom double; latency and CPU do so in good health.
-  if (kind === "availability") return ramp(Math.log10(change / 0.05), -2, 0);
+  if (kind === "availability") return ramp(Math.log10(change / 0.05), -2, 0) ** 2;
   return kind === "memory" || kind === "disk" ? change : change ** 2;
 }
 
 function strengthOf(rise: Rise, kind: MetricKind, lasted: number, at: number): number {
   const height = rise.level - rise.usual;
   const aboveNoise = ramp(height / rise.noise, 1.5, 5);
-  const unprecedented = ramp((rise.level - rise.ceiling) / height, -0.25, 0.5);
+  // A fault can come back, so a lasting rise with a precedent still counts a little. A lone sample does not.
+  const unprecedented = ramp(
+    (rise.level - rise.ceiling) / height,
+    rise.samples > 1 ? -0.25 : 0.25,
+    rise.samples > 1 ? 0.5 : 0.75,
+  );
   const lasting = rise.ended === null ? 1 : Math.min(ramp(rise.samples, 0, 3), ramp(lasted, 0, 1.5 * MINUTE));
   // What was over by the time of the alert does not explain an incident that went on.
   const current = rise.ended === null ? 1 : 0.25 + 0.75 * ramp(rise.ended - at, 0, 3 * MINUTE);

@@ -6,8 +6,8 @@ import { groupBy, highest, ramp } from "../statistics.js";
 import { scoreOf } from "./scores.js";
 
 const SLOWNESS = ["latency", "slow-hop"];
-/** A slow dependency shows in its caller as latency, timeouts and queues. It seldom makes the caller's own code go wrong. */
-const OWN_CODE = ["new-errors", "missing-step", "crash", "restart"];
+/** A dependency must be very slow before its caller fails. */
+const FAILURE = ["error-rate", "new-errors", "missing-step", "crash", "restart"];
 
 /** The least that a dependency must weigh to explain these, however faint they are. Noise below does not kill a process. */
 const NEEDED: Record<string, number> = { "new-errors": 1, "missing-step": 2, crash: 2, restart: 2 };
@@ -15,7 +15,7 @@ const NEEDED: Record<string, number> = { "new-errors": 1, "missing-step": 2, cra
 /** How much of a dependency's clue could account for a symptom: a cause does not come long after its effect. */
 function bearing(cause: Clue, symptom: Clue): number {
   const lag = cause.time === null || symptom.time === null ? 0 : cause.time - symptom.time;
-  const fitting = SLOWNESS.includes(cause.signal) && OWN_CODE.includes(symptom.signal) ? 0.5 : 1;
+  const fitting = SLOWNESS.includes(cause.signal) && FAILURE.includes(symptom.signal) ? 0.5 : 1;
   return fitting * (1 - 0.75 * ramp(lag, 5 * MINUTE, 15 * MINUTE));
 }
 

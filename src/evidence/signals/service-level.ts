@@ -26,22 +26,28 @@ function breadth({ service, metric }: SeenShift, { services, shifts }: Scene): n
 const recordedElsewhere = ({ service, metric }: SeenShift, { services }: Scene): boolean =>
   [...services].some(([name, { metrics }]) => name !== service && metrics.some(({ series }) => series.name === metric));
 
-/** Whether the slowness was felt by the service's callers, where they measure theirs. */
-function felt({ service, onset }: SeenShift, { incident, graph, services, shifts }: Scene): number {
+/** Whether callers, where they time themselves, slowed at the same time and by an amount that this could account for. */
+function felt(shift: SeenShift, { incident, graph, services, shifts }: Scene): number {
+  const { service, metric, onset } = shift;
   const timesItself = (caller: Slug) =>
     services.get(caller)?.metrics.some(({ series }) => meaningOf(series.name).kind === "latency");
   if (service === incident.service || !graph.callers(service).some(timesItself)) return 1;
-  const above = [...walk(service, graph.callers).keys()]
+  const echoes = [...walk(service, graph.callers).keys()]
     .flatMap((caller) => shifts.get(caller) ?? [])
-    .filter((shift) => SIGNALS[shift.kind] && shift.scope === "own")
-    .map((shift) => shift.strength * (1 - ramp(Math.abs(shift.onset - onset), MINUTE, 10 * MINUTE)));
-  return ramp(highest(above, (strength) => strength) ?? 0, 0, 0.5);
+    .filter(({ kind, scope }) => kind === "latency" && scope === "own")
+    .map((echo) => {
+      const together = 1 - ramp(Math.abs(echo.onset - onset), MINUTE, 10 * MINUTE);
+      const comparable = familyOf(echo.metric) === familyOf(metric);
+      const share = comparable ? ramp((shift.level - shift.usual) / (echo.level - echo.usual), 0.05, 0.5) : 0.5;
+      return ramp(echo.strength, 0, 0.5) * together * share;
+    });
+  return highest(echoes, (echo) => echo) ?? 0;
 }
 
 /** Latency swings in good health. It counts in full when it is hundredfold, or broad and felt by callers. */
 function latencyFactor(shift: SeenShift, scene: Scene): number {
   const vast = ramp(Math.log10(shift.level / shift.usual), 1, 2);
-  return (0.5 + 0.5 * breadth(shift, scene)) * (0.3 + 0.35 * vast + 0.35 * Math.max(vast, felt(shift, scene)));
+  return (0.25 + 0.75 * breadth(shift, scene)) * (0.3 + 0.7 * Math.max(vast, felt(shift, scene)));
 }
 
 function cluesOf(shift: SeenShift, scene: Scene): Clue[] {

@@ -69,7 +69,7 @@ async function adviceFor(
     named: incident.runbook,
     url: origin?.runbook_url ?? null,
     alertName: origin?.alert_name ?? null,
-    text: [incident.title, incident.summary, ...findings.slice(0, 3).map((finding) => finding.text)].join("\n"),
+    text: [incident.title, incident.summary, ...findings.slice(0, 5).map((finding) => finding.text)].join("\n"),
   });
   if (!runbook) return null;
   const safe = { ...runbook, content: redact(runbook.content) };

@@ -1,0 +1,19 @@
+/**
+ * Every link and redirect is relative, so the console also works under the path prefix of a proxy. A page's `<base>` is
+ * the console's root, and links start with `./`.
+ */
+
+const PAGE = /^\/(?:runs|incidents|audit|(?:runs|runbooks)\/[a-z0-9-]{1,128})?(?:\?[\w=&%.*+-]{0,1500})?$/;
+
+/** `path` if it is a page of the console: the only places that a sign-in leads on to. */
+export const asPage = (path: string | undefined): string | undefined => (path && PAGE.test(path) ? path : undefined);
+
+/** The console's root, as seen from `pathname`. */
+export const rootFrom = (pathname: string): string => "../".repeat(pathname.split("/").length - 2) || "./";
+
+export function link(path: string, query: Record<string, string | undefined> = {}): string {
+  const given = Object.entries(query).flatMap(([name, value]): [string, string][] => (value ? [[name, value]] : []));
+  return given.length > 0 ? `.${path}?${new URLSearchParams(given)}` : `.${path}`;
+}
+
+export const runLink = (id: string): string => link(`/runs/${id}`);

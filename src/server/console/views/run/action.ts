@@ -1,0 +1,64 @@
+import { html } from "hono/html";
+import type { Action, Verification } from "../../../../domain/action.js";
+import type { Run } from "../../../../domain/run.js";
+import { oneLine } from "../../../../domain/text.js";
+import type { Visit } from "../../visit.js";
+import { ACTION_STATUS, badge, callout, type Html, postForm, prose, type Tone } from "../parts.js";
+import { fullTime, relativeTime } from "../time.js";
+
+const SYMPTOM: Record<Verification["symptom"], [tone: Tone, heading: string]> = {
+  gone: ["good", "The symptom has gone."],
+  remains: ["bad", "The symptom remains."],
+  unknown: ["neutral", "It cannot be told yet whether this helped."],
+};
+
+interface Deciding {
+  writesDisabled: boolean;
+  /** A reason that was typed before. */
+  draft: string;
+}
+
+export const actionName = ({ name, service, simulated }: Action): Html =>
+  html`${name} <span class="muted">on</span> ${service} ${simulated && html`<span class="badge outline">Simulated</span>`}`;
+
+/** `data-draft` has the script keep the form, switched off, if the proposal closes while a reason is being typed. */
+const decisionForm = (visit: Visit, runId: string, action: Action, draft: string) =>
+  html`<div id="decide-${action.id}" class="decide" data-draft>${postForm(
+    visit,
+    `/runs/${runId}`,
+    html`<input type="hidden" name="action_id" value="${action.id}">
+    <label for="reason">Reason <span class="muted">for the audit, as ${visit.caller?.name}</span></label>
+    <textarea id="reason" name="reason" rows="2" maxlength="2000" required>${draft}</textarea>
+    <p class="closed-note muted small">This proposal is no longer open. What you typed was not sent.</p>
+    <div class="buttons">
+      <button class="primary" name="intent" value="approve">Approve</button>
+      <button name="intent" value="reject">Reject</button>
+      <span class="muted small">Expires ${relativeTime(action.expires_at)}</span>
+    </div>`,
+  )}</div>`;
+
+const invitation = (visit: Visit, runId: string, action: Action, { writesDisabled, draft }: Deciding) => [
+  writesDisabled &&
+    callout("warn", "Actions are switched off.", "While AGENT_WRITES_DISABLED is set, approvals are refused."),
+  visit.mayAct
+    ? decisionForm(visit, runId, action, draft)
+    : html`<p class="muted">Only an operator can decide. The proposal expires ${relativeTime(action.expires_at)}.</p>`,
+];
+
+export function actionCard(visit: Visit, { run_id, status, action }: Run, deciding: Deciding): Html | null {
+  if (!action) return null;
+  const { effect, reason, simulated, decision, result, verification } = action;
+  const isOpen = status === "awaiting_approval" && action.status === "proposed";
+  return html`<section id="action" class="card action ${isOpen && "attention"}">
+    <h2>${isOpen ? "Needs approval" : badge(...ACTION_STATUS[action.status])}</h2>
+    <p class="action-name">${actionName(action)}</p>
+    <dl class="facts">
+      <dt>Effect</dt><dd>${simulated ? effect : html`<code class="block">${effect}</code>`}</dd>
+      <dt>Why</dt><dd>${prose(reason)}</dd>
+      ${decision && html`<dt>Decided</dt><dd>${oneLine(decision.reason)} <p class="muted small">${decision.by}, ${fullTime(decision.at)}</p></dd>`}
+      ${result && html`<dt>Result</dt><dd><pre>${result}</pre></dd>`}
+    </dl>
+    ${verification && callout(...SYMPTOM[verification.symptom], oneLine(verification.detail))}
+    ${isOpen && invitation(visit, run_id, action, deciding)}
+  </section>`;
+}

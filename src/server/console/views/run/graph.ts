@@ -1,0 +1,70 @@
+import { html } from "hono/html";
+import type { Run } from "../../../../domain/run.js";
+import type { Html } from "../parts.js";
+import { layOut, NODE_HEIGHT, type PlacedBox, type Point } from "./graph-layout.js";
+
+const MAX_NODES = 8;
+const MAX_LABEL = 22;
+/** Of the labels' monospaced font, at the size that the stylesheet gives it. */
+const CHARACTER_WIDTH = 7.3;
+const PADDING = 10;
+const SCORE_WIDTH = 38;
+
+/** Services often share a prefix or a suffix, so both ends are kept. */
+const shortened = (name: string) =>
+  name.length <= MAX_LABEL ? name : `${name.slice(0, MAX_LABEL / 2)}…${name.slice(1 - MAX_LABEL / 2)}`;
+
+const widthFor = (service: string) =>
+  Math.ceil(shortened(service).length * CHARACTER_WIDTH) + 2 * PADDING + SCORE_WIDTH;
+
+function box({ service, centre: { x, y }, width }: PlacedBox, run: Run, cause: string | undefined) {
+  const score = run.suspects.find((suspect) => suspect.service === service)?.score;
+  const track = width - 2 * PADDING;
+  return html`<g class="node ${service === cause && "blamed"}" transform="translate(${x - width / 2} ${y - NODE_HEIGHT / 2})">
+    <title>${service}</title>
+    <rect class="frame" width="${width}" height="${NODE_HEIGHT}" rx="7"/>
+    <text x="${PADDING}" y="20">${shortened(service)}</text>
+    <text class="score" x="${width - PADDING}" y="20" text-anchor="end">${score?.toFixed(2)}</text>
+    <rect class="track" x="${PADDING}" y="27" width="${track}" height="3" rx="1.5"/>
+    <rect class="share" x="${PADDING}" y="27" width="${(track * (score ?? 0)).toFixed(1)}" height="3" rx="1.5"/>
+    ${service === run.incident.service && html`<circle class="alerted" cx="3" cy="2" r="5"/>`}
+  </g>`;
+}
+
+/** A route of three points joins neighbouring rows, and needs no bend. */
+function arrow(route: Point[]) {
+  const points = route.filter((_, index) => route.length > 3 || index !== 1);
+  const coordinates = points.map(({ x, y }) => `${x.toFixed(1)},${y.toFixed(1)}`);
+  return html`<polyline class="call" marker-end="url(#arrowhead)" points="${coordinates.join(" ")}"/>`;
+}
+
+/** The suspects and their scores, on the calls between them. */
+export function suspectGraph(run: Run, cause: string | undefined): Html | null {
+  const affected = (run.report ?? run.baseline)?.affected_services ?? [];
+  const ranked = run.suspects.map(({ service }) => service);
+  const byImportance = [...affected.slice(0, 1), run.incident.service, ...ranked.slice(0, 2), ...affected, ...ranked];
+  const services = [...new Set(byImportance)].slice(0, MAX_NODES);
+  const calls = run.dependencies.filter(
+    ({ caller, callee }) => caller !== callee && services.includes(caller) && services.includes(callee),
+  );
+  const { width, height, boxes, arrows } = layOut(
+    services.map((service) => ({ service, width: widthFor(service) })),
+    calls,
+  );
+  const scored = ({ service, score }: Run["suspects"][number]) => `${service} ${score.toFixed(2)}`;
+  const undrawn = run.suspects.filter(({ service }) => !services.includes(service));
+  const inWords = [
+    `Suspects: ${run.suspects.map(scored).join(", ") || "none"}`,
+    ...calls.map(({ caller, callee }) => `${caller} calls ${callee}`),
+  ];
+  return html`<figure class="graph">
+    <svg role="img" aria-label="${inWords.join(". ")}" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}">
+      <marker id="arrowhead" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5" orient="auto"><path d="M0 0 8 4 0 8z"/></marker>
+      ${arrows.map(arrow)}${boxes.map((placed) => box(placed, run, cause))}
+    </svg>
+    <figcaption class="muted small">
+      Suspects, scored by code.${calls.length > 0 && " Arrows are calls."} <span class="alert-key">Alert raised here</span>
+      ${undrawn.length > 0 && html`<p>Not drawn: ${undrawn.map(scored).join(", ")}</p>`}
+    </figcaption>
+  </figure>`;
+}

@@ -163,6 +163,11 @@ describe("comparing", () => {
     expect(changes.map(({ severity }) => severity)).toEqual(["warning", "routine", "routine"]);
   });
 
+  it("takes an exception seriously at any level", () => {
+    const [change] = compare(chatter(), entry(0, "info", "call ended: Shop.StoreException: no connection"));
+    expect(change.severity).toBe("warning");
+  });
+
   it("finds where the trouble begins in a log with no alert", () => {
     const chronic = every(5, -7200, 600, "error", "over quota");
     expect(turningPoint(digestOf(chatter(), chronic))).toBeNull();

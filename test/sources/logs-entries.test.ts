@@ -35,6 +35,7 @@ describe("formats", () => {
       docker: json({ log: "ERROR disk is full\n", stream: "stderr", time: TIME }),
       cri: `${TIME} stderr F ERROR disk is full`,
       "kubectl --timestamps": `${TIME} 2026-03-04 18:00:00.000 ERROR 1 --- [ main] s.d.Store   : disk is full`,
+      spring: `${TIME} ERROR 1 --- [main] ${"a".repeat(40)} : disk is full`,
       "docker compose": `web-1  | ${json({ time: TIME, level: "error", msg: "disk is full" })}`,
       "syslog 3164": "<11>Mar  4 10:00:00 web-1 store[7]: disk is full",
       "syslog 5424": `<11>1 ${TIME} web-1 store 7 - [meta a="b"] disk is full`,

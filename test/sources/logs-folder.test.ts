@@ -112,6 +112,7 @@ describe("files as they are saved", () => {
   it.each([
     ["CRLF and a BOM", `\uFEFF${text.replaceAll("\n", "\r\n")}`],
     ["CR alone", text.replaceAll("\n", "\r")],
+    ["no-break spaces", text.replaceAll(" ", "\u00a0")],
     ["no last newline", text.trimEnd()],
     ["UTF-16", Buffer.from(`\uFEFF${text}`, "utf16le")],
     ["UTF-16, big-endian", Buffer.from(`\uFEFF${text}`, "utf16le").swap16()],

@@ -11,7 +11,7 @@ const times = (count: number) => (count === 1 ? "once" : plural(count, "time"));
 /** What happened to a pattern, such as `New error, 212 times since 09:00:14 UTC`. */
 export function headlineOf(change: PatternChange, showTime: (time: number) => string = clock): string {
   const { stats, severity, onset, before, during, factor } = change;
-  const noun = severity === "routine" || stats.level === null ? "line" : severity;
+  const noun = severity === "routine" || (severity === "warning" && stats.level !== "warn") ? "line" : severity;
   const when = showTime(onset ?? stats.first ?? 0);
   const since = (count: number) => `${times(count)} ${count === 1 ? "at" : "since"} ${when}`;
   const total = stats.first === null ? times(stats.count) : since(stats.count);

@@ -13,16 +13,14 @@ const MAX_WORDS = 40;
 /** A member with more of its family's entries than this is news in itself, such as the one upstream that is down. */
 const MAX_SHARE = 0.25;
 
-/** The pattern with each of its words in turn left open. */
-function outlinesOf({ pattern }: PatternStats): string[] {
+/** The pattern with each word that might be its variable left open in turn. `uses` counts words over all patterns. */
+function outlinesOf({ pattern }: PatternStats, uses: Map<string, number>): string[] {
   const words = pattern.split(" ");
   if (words.length > MAX_WORDS || words.filter((word) => word !== VARIABLE).length < MIN_WORDS) return [];
-  let start = 0;
-  return words.map((word) => {
-    const outline = pattern.slice(0, start) + VARIABLE + pattern.slice(start + word.length);
-    start += word.length + 1;
-    return outline;
-  });
+  // Every member has its family's other words, so only the variable can be rare.
+  const rare = words.filter((word) => (uses.get(word) ?? 0) < MIN_MEMBERS);
+  if (rare.length > 1) return [];
+  return words.flatMap((word, index) => (word === (rare[0] ?? word) ? [words.with(index, VARIABLE).join(" ")] : []));
 }
 
 const total = (members: PatternStats[]) => members.reduce((sum, { count }) => sum + count, 0);
@@ -40,9 +38,11 @@ function merged(pattern: string, eldest: PatternStats, members: PatternStats[]):
 
 function foldAlike(patterns: PatternStats[]): PatternStats[] {
   if (patterns.length < MIN_MEMBERS) return patterns;
+  const uses = new Map<string, number>();
+  for (const { pattern } of patterns) for (const word of pattern.split(" ")) uses.set(word, (uses.get(word) ?? 0) + 1);
   const byOutline = new Map<string, PatternStats[]>();
   for (const stats of patterns) {
-    for (const outline of outlinesOf(stats)) {
+    for (const outline of outlinesOf(stats, uses)) {
       const members = byOutline.get(outline);
       if (members) members.push(stats);
       else byOutline.set(outline, [stats]);

@@ -82,6 +82,8 @@ export class LineSplitter {
       this.#sawNul = true;
       text = text.replace(/\0+/g, "");
     }
+    // Lines pasted from a chat or a web page come with no-break spaces.
+    if (text.includes("\u00a0")) text = text.replaceAll("\u00a0", " ");
     this.#sawText ||= text !== "";
     let start = 0;
     for (let end = text.indexOf(this.#separator); end >= 0; end = text.indexOf(this.#separator, start)) {

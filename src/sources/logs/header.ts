@@ -45,7 +45,8 @@ const LOGGER = new RegExp(
     // A class in its package, or a place in a source file
     String.raw`[a-z]\w*\.\w+\.(?:\w+\.)*[A-Z][\w$]*(?<!Exception|Error)(?=\s)`,
     String.raw`[\w./@-]+:(?<=\.(?:go|py|rb|rs|[jt]s|cc?|cpp|java|php):)\d+[:\]]?(?=\s)`,
-    // Any name before a separator
+    // Any name before a separator, and one that Spring cut to fit its column
+    String.raw`[\w.$]{40}(?= : )`,
     String.raw`(?![\w.-]+:\d+ )[\w.$:<>-]+(?= +- | *\|)`,
   ].join("|"),
   "y",

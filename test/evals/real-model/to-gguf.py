@@ -1,4 +1,4 @@
-"""Downloads a SmolLM2 model from Hugging Face by name and writes it as a 16-bit GGUF file: to-gguf.py NAME FILE"""
+"""Downloads a SmolLM2 model from Hugging Face by name and writes it as an 8-bit GGUF file: to-gguf.py NAME FILE"""
 
 import json
 import sys
@@ -14,7 +14,8 @@ FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safete
 
 
 def add_shape(writer, config):
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -54,13 +55,13 @@ def add_tensors(writer, folder, config):
                 weights = interleaved(weights, config["num_attention_heads"])
             if name.endswith("k_proj.weight"):
                 weights = interleaved(weights, config["num_key_value_heads"])
-            stored = weights.astype(np.float16) if weights.ndim > 1 else weights
-            writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), stored)
+            kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim > 1 else gguf.GGMLQuantizationType.F32
+            writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
 
 
 def main(name, target):
     if "SmolLM2" not in name:
-        sys.exit(f"{name} is not a SmolLM2 model. For any other, pass the path of its GGUF file.")
+        sys.exit(f"{name} is not a SmolLM2 model, and the tokenizer here is only right for those.")
     folder = Path(snapshot_download(name, allow_patterns=FILES))
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     writer = gguf.GGUFWriter(target, "llama")

@@ -1,7 +1,7 @@
 import type { Verification } from "../domain/action.js";
 import { plural } from "../domain/text.js";
 import { MINUTE, SECOND } from "../domain/time.js";
-import { countBetween } from "./activity/lifecycle.js";
+import { countBetween } from "./activity/counts.js";
 import { quotation } from "./activity/quote.js";
 import type { ServiceEvidence } from "./collect.js";
 import type { PatternChange } from "./logs/digest.js";

@@ -8,6 +8,7 @@ import type { ServiceEvidence, ServiceLogs } from "./collect.js";
 import { comparePatterns } from "./logs/compare.js";
 import type { PatternChange } from "./logs/digest.js";
 import { estateShifts, type SeenShift } from "./metrics/estate.js";
+import { type MentionFinder, mentionFinder } from "./names.js";
 
 export interface Gathered {
   incident: Incident;
@@ -31,6 +32,7 @@ export interface Scene {
   window: TimeWindow;
   services: Map<Slug, ServiceEvidence>;
   graph: CallGraph;
+  mentionsIn: MentionFinder;
   shifts: Map<Slug, SeenShift[]>;
   logs: Map<Slug, SeenLog>;
   requests: Step[][];
@@ -54,6 +56,7 @@ export function sceneOf({ incident, window, evidence }: Gathered): Scene {
     window,
     services: new Map(evidence.map((one) => [one.service.name, one])),
     graph: callGraph(evidence.map(({ service }) => service)),
+    mentionsIn: mentionFinder(evidence.map(({ service }) => service.name)),
     shifts: estateShifts(evidence, window),
     logs: new Map(logs.map((log) => [log.service, log])),
     requests: requestsOf(evidence),

@@ -1,11 +1,10 @@
 import type { Slug } from "../../domain/ids.js";
 import { MINUTE, SECOND } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
-import { mentionsIn } from "../names.js";
 import type { Scene, SeenLog } from "../scene.js";
 import { ramp, sum } from "../statistics.js";
+import { countBetween } from "./counts.js";
 import type { FailedCall } from "./failed-calls.js";
-import { countBetween } from "./lifecycle.js";
 
 export interface Callee {
   service: Slug;
@@ -35,38 +34,58 @@ const inTrouble = (log: SeenLog | undefined, { first, last }: FailedCall): boole
 const DATA_STORE =
   /sql|jdbc|postgres|mongo|redis|memcache|cassandra|elastic|kafka|amqp|rabbit|database|\b(?:db|pg|cache|queue|broker)\b/i;
 
+/** Points for what was going on in a candidate, whatever the line says of it. */
+function conditionOf(service: Slug, call: FailedCall, { logs }: Scene): number {
+  const log = logs.get(service);
+  return inTrouble(log, call) ? 1.5 : -1.5 * keptWorking(log, call);
+}
+
+/** Whether the call went to a port that the candidate listens on, or that its caller has for it. Null if unknown. */
+function portFits(service: Slug, caller: Slug, { port }: FailedCall, { logs }: Scene): boolean | null {
+  const ports = [
+    logs.get(service)?.lifecycle.ports ?? [],
+    logs.get(caller)?.lifecycle.addresses.get(service) ?? [],
+  ].flat();
+  return port === null || ports.length === 0 ? null : ports.includes(port);
+}
+
 /**
  * Whom a failed call was to. Each candidate gets points for being named, for listening on the port, and for its own
  * state at the time; a point nearly triples its odds. What the shares leave over is for something outside the catalog.
  */
-export function calleesOf(call: FailedCall, caller: Slug, { graph, logs, services }: Scene): Callee[] {
-  const names = [...services.keys()];
-  const mention = mentionsIn(call.sample.message, names);
-  const hosts = mentionsIn(call.host ?? "", names);
-  const addresses = logs.get(caller)?.lifecycle.addresses ?? new Map<string, number>();
+export function calleesOf(call: FailedCall, caller: Slug, scene: Scene): Callee[] {
+  const { graph, services, mentionsIn } = scene;
+  const mentions = mentionsIn(call.sample.message);
+  const dialled = mentionsIn(call.host?.split(".")[0] ?? "");
   const toStore = DATA_STORE.test(call.sample.message);
   const direct = new Set(graph.callees(caller));
-  const beyond = walk(caller, graph.callees);
-  const uncharted = names.every((name) => graph.callees(name).length === 0);
+  const below = walk(caller, graph.callees);
   const above = walk(caller, graph.callers);
+  const uncharted = [...services.keys()].every((name) => graph.callees(name).length === 0);
 
-  const candidates = names.flatMap((service) => {
-    if (service === caller || (above.has(service) && !beyond.has(service))) return [];
-    const log = logs.get(service);
-    const ports = [...(log?.lifecycle.ports ?? []), addresses.get(service) ?? []].flat();
-    const listens = call.port !== null && ports.includes(call.port);
-    const dialled = hosts.get(service) === 1;
-    const named = dialled ? 1.5 : (mention.get(service) ?? 0);
-    // A catalog may lack an edge, and errors are relayed from further down; but then the line must say so.
-    if (!direct.has(service) && !(beyond.has(service) || uncharted ? named > 0 || listens : named >= 1)) return [];
-    const port = listens ? 3 : call.port !== null && ports.length > 0 ? -1 : 0;
-    const state = inTrouble(log, call) ? 1.5 : -1.5 * keptWorking(log, call);
-    const isStore = DATA_STORE.test(`${service} ${services.get(service)?.service.description ?? ""}`);
-    const kind = toStore && isStore ? 3 : 0;
-    const points = 4 * named + port + kind + state + (direct.has(service) ? 0 : -1);
-    const by = named >= 0.5 ? "name" : listens ? "port" : "elimination";
-    return [{ service, odds: Math.exp(points), by } as const];
-  });
+  const candidates = [...services].flatMap(
+    ([
+      service,
+      {
+        service: { description },
+      },
+    ]) => {
+      if (service === caller || (above.has(service) && !below.has(service))) return [];
+      const named = dialled.get(service) === 1 ? 1.5 : (mentions.get(service) ?? 0);
+      const port = portFits(service, caller, call, scene);
+      // Errors are relayed from further down, and a catalog may lack an edge; but then the line must say so.
+      const indicated = below.has(service) || uncharted ? named > 0 || port : named >= 1;
+      if (!direct.has(service) && !indicated) return [];
+      const points = sum([
+        4 * named,
+        port === null ? 0 : port ? 3 : -1,
+        toStore && DATA_STORE.test(`${service} ${description ?? ""}`) ? 3 : 0,
+        direct.has(service) ? 0 : -1,
+        conditionOf(service, call, scene),
+      ]);
+      return [{ service, odds: Math.exp(points), by: named > 0 ? "name" : port ? "port" : "elimination" } as const];
+    },
+  );
   const stranger = Math.exp(call.host !== null || toStore ? 2 : -1);
   const total = stranger + sum(candidates.map(({ odds }) => odds));
   return candidates.map(({ service, odds, by }) => ({ service, share: odds / total, by }));

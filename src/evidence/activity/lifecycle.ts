@@ -21,7 +21,11 @@ export interface Lifecycle {
 
 const PROCESS = "(?:server|service|application|app|daemon)";
 const READY = new RegExp(
-  String.raw`\blisten(?:ing)? (?:on|at)\b|\bready (?:to accept|for) conn|${PROCESS} (?:has |is )?(?:started|ready|running)\b|^started \S+ in |\bstartup complete|\bserving (?:http )?on\b|^running (?:on <|.{0,30}\bport\b)|^starting .{0,30}server (?:on|at)\b`,
+  [
+    String.raw`\blisten(?:ing)? (?:on|at)\b|\bserving (?:http )?on\b|\bready (?:to accept|for) conn`,
+    String.raw`${PROCESS} (?:has |is )?(?:started|ready|running)\b|^started \S+ in |\bstartup complete`,
+    String.raw`^running (?:on <|.{0,30}\bport\b)|^starting .{0,30}server (?:on|at)\b`,
+  ].join("|"),
   "i",
 );
 const STARTING = new RegExp(
@@ -40,6 +44,7 @@ const LONGEST_START_UP = 2 * MINUTE;
 export function lifecycleOf({ patterns, first }: LogDigest): Lifecycle {
   const routine = patterns.filter(({ level, pattern }) => severityOf(level, pattern) === "routine");
   const rare = routine.filter(({ count }) => count <= MAX_STARTS);
+  // A long line that speaks of listening is advice, as about a port that is in use.
   const brief = rare.filter(({ pattern }) => pattern.length <= 100);
   const readies = brief.filter(({ pattern }) => READY.test(pattern));
   const beginnings = rare.filter(({ pattern }) => STARTING.test(pattern));
@@ -67,16 +72,3 @@ export function lifecycleOf({ patterns, first }: LogDigest): Lifecycle {
     ),
   };
 }
-
-/** How many entries of these patterns were written from `from` until `to`. */
-export function countBetween(rows: PatternStats[], from: number, to: number): number {
-  let total = 0;
-  for (const { seconds } of rows) {
-    for (const [second, count] of seconds) if (second * 1000 >= from && second * 1000 <= to) total += count;
-  }
-  return total;
-}
-
-/** When the entry of a pattern that is nearest to `time` was written. A crash loop goes on long after its alert. */
-export const nearestEntry = ({ seconds }: PatternStats, time: number): number =>
-  (highest(seconds.keys(), (second) => -Math.abs(second * 1000 - time)) ?? 0) * 1000;

@@ -1,7 +1,8 @@
 import { MINUTE, SECOND } from "../../domain/time.js";
 import type { PatternChange } from "../logs/digest.js";
 import { ramp } from "../statistics.js";
-import { countBetween, type Lifecycle } from "./lifecycle.js";
+import { countBetween } from "./counts.js";
+import type { Lifecycle } from "./lifecycle.js";
 
 /** Some entries of one pattern. */
 interface Run {

@@ -24,10 +24,13 @@ const MIN_HISTORY = 2;
 
 /** Each value as the median of its neighbourhood, which removes spikes and leaves steps where they are. */
 function smoothed(points: Point[], reach: number): Point[] {
-  const values = points.map(({ value }) => value);
+  const width = Math.min(2 * reach + 1, points.length);
+  // One array for all the neighbourhoods: this is the analysis's hottest loop.
+  const around = new Float64Array(width);
   return points.map(({ time }, index) => {
-    const start = Math.max(0, Math.min(index - reach, values.length - 2 * reach - 1));
-    return { time, value: median(values.slice(start, start + 2 * reach + 1)) };
+    const start = Math.max(0, Math.min(index - reach, points.length - width));
+    for (let at = 0; at < width; at++) around[at] = points[start + at]?.value ?? 0;
+    return { time, value: around.sort()[width >> 1] ?? 0 };
   });
 }
 

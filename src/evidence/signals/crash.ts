@@ -1,7 +1,6 @@
 import { MINUTE, SECOND } from "../../domain/time.js";
-import { countBetween, nearestEntry } from "../activity/lifecycle.js";
+import { countBetween, nearestEntry } from "../activity/counts.js";
 import { quotation, quoteOf } from "../activity/quote.js";
-import { looksLikeOrders } from "../injection.js";
 import type { PatternStats } from "../logs/digest.js";
 import type { Scene, SeenLog } from "../scene.js";
 import { highest } from "../statistics.js";
@@ -12,8 +11,7 @@ import { logClue } from "./log-clue.js";
 const LAST_WORDS =
   /\b(?:exiting|exited with|panic|fatal error|out ?of ?memory\w*|segmentation fault|core dumped|sig(?:term|kill|segv|abrt)|shutting down|failed to start)\b/i;
 
-const isDying = ({ level, pattern, sample }: PatternStats) =>
-  level === "fatal" || (LAST_WORDS.test(pattern) && !looksLikeOrders(sample.raw));
+const isDying = ({ level, pattern }: PatternStats) => level === "fatal" || LAST_WORDS.test(pattern);
 
 /** The line with which a log ends, if it tells of the end of the process. */
 function lastWords({ digest }: SeenLog): PatternStats | undefined {

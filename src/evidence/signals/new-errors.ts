@@ -3,7 +3,6 @@ import { troubleOf } from "../activity/troubles.js";
 import { headlineOf } from "../logs/describe.js";
 import type { PatternChange } from "../logs/digest.js";
 import type { Scene, SeenLog } from "../scene.js";
-
 import type { Clue } from "./clue.js";
 import { logClue } from "./log-clue.js";
 

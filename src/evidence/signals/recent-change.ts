@@ -13,10 +13,10 @@ export function recentChange({ services, window }: Scene, clues: Clue[]): Clue[]
   return [...services.values()].flatMap(({ service: { name }, changes }) => {
     if (changes.length === 0) return [];
     const own = clues.filter(({ suspect }) => suspect === name);
-    const ownOnset = onsetOf(own);
+    const troubled = ramp(sum(own.map(({ weight }) => weight)), 0.25, 1);
+    const ownOnset = troubled > 0 ? onsetOf(own) : null;
     const onset = ownOnset ?? onsetOf(clues);
     const before = onset ?? window.at;
-    const troubled = ramp(sum(own.map(({ weight }) => weight)), 0.25, 1);
     return changes
       .filter(({ change }) => Date.parse(change.at) <= before && Date.parse(change.at) >= window.from)
       .map(({ source, change }) => {

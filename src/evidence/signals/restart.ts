@@ -1,5 +1,5 @@
 import { MINUTE, SECOND } from "../../domain/time.js";
-import { countBetween, nearestEntry } from "../activity/lifecycle.js";
+import { countBetween, nearestEntry } from "../activity/counts.js";
 import { quoteOf } from "../activity/quote.js";
 import type { Scene, SeenLog } from "../scene.js";
 import { ramp } from "../statistics.js";

@@ -3,7 +3,6 @@ import { MINUTE } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
 import type { SeenShift } from "../metrics/estate.js";
 import { familyOf, type MetricKind, meaningOf } from "../metrics/kinds.js";
-import { mentionsIn } from "../names.js";
 import type { Scene } from "../scene.js";
 import { highest, ramp } from "../statistics.js";
 import type { Clue } from "./clue.js";
@@ -56,7 +55,7 @@ function cluesOf(shift: SeenShift, scene: Scene): Clue[] {
   const factor = (shift.kind === "latency" ? latencyFactor(shift, scene) : 1) * (shift.scope === "host" ? 0.2 : 1);
   const weight = 2 * shift.strength * shift.prominence * factor;
   const callees = scene.graph.callees(shift.service);
-  const named = [...mentionsIn(shift.metric, callees)].find(([, sure]) => sure >= 0.75)?.[0];
+  const named = [...scene.mentionsIn(shift.metric)].find(([name, sure]) => sure >= 0.75 && callees.includes(name))?.[0];
   if (named) return [metricClue(shift, { signal, weight, contagious: true, suspect: named })];
   if (shift.scope !== "outbound") {
     // It is only known to be the deepest to show this if others are measured in the same way.

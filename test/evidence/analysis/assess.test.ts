@@ -19,6 +19,12 @@ describe("changes", () => {
     expect(findings.map(({ kind }) => kind)).toEqual(["log", "change"]);
   });
 
+  it("does not blame a dependency's deploy that came after the onset for the restart that it brought", async () => {
+    const tax = { log: [chatter(), line(100, "INFO listening on port 80")], changes: [[90, "tax 2"]] };
+    const { findings } = await assessed({ shop: { calls: ["tax"], log: broken }, tax });
+    expect(findings.map(({ kind }) => kind)).not.toContain("change");
+  });
+
   it("offers a change as a thin lead when there is nothing else", async () => {
     expect(await assessed({ shop: { calls: ["tax"] }, tax: { changes: [[-120, "new rates"]] } })).toMatchObject({
       confidence: "low",

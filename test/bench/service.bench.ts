@@ -1,4 +1,4 @@
-// The service under load, on both stores. Arguments pick parts: storm, workers, memory, size.
+// The service under load, on both stores. Arguments pick parts (storm, workers, memory, size) and stores (SQLite, Redis).
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { triageGraph } from "../../graphs/triage.js";
@@ -122,10 +122,12 @@ async function size(store, { settings }) {
 }
 
 const PARTS = { storm, workers, memory, size };
-const chosen = process.argv.slice(2);
-for (const [name, measure] of Object.entries(PARTS)) {
-  if (chosen.length > 0 && !chosen.includes(name)) continue;
-  for (const store of STORES.filter((each) => name !== "workers" || each === "Redis")) {
-    await onStore(store, (rig) => measure(store, rig));
+function chosenOf(names) {
+  const named = names.filter((name) => process.argv.includes(name));
+  return named.length > 0 ? named : names;
+}
+for (const part of chosenOf(Object.keys(PARTS))) {
+  for (const store of chosenOf(STORES).filter((name) => part !== "workers" || name === "Redis")) {
+    await onStore(store, (rig) => PARTS[part](store, rig));
   }
 }

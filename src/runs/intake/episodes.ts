@@ -8,7 +8,7 @@ import { byImportance, type Sighting } from "./rules.js";
 
 /** How alerts move incidents. Everything here changes only the ledger. */
 
-export interface Terms {
+interface Terms {
   /** The id for a new incident, or null when there is no room for its run. */
   takeId(): IncidentId | null;
   /** A repeat within this time of the last one is not worth a write. */

@@ -15,7 +15,7 @@ import type { RunMetrics } from "./metrics.js";
 import { StepLog } from "./step-log.js";
 import { chargeTokens } from "./token-cap.js";
 
-export interface Machinery {
+interface Machinery {
   context: RunContext;
   drive: Drive;
   metrics: RunMetrics;

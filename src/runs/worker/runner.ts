@@ -22,7 +22,7 @@ import { repeat } from "./repeat.js";
 /** How long a run waits for the store in a process that has no worker, where a person is waiting too. */
 const CALLER_PATIENCE_MS = 30 * SECOND;
 
-export interface CarryOutOptions extends InProcess {
+interface CarryOutOptions extends InProcess {
   onClaim?: (lease: Lease) => void;
 }
 

@@ -39,9 +39,12 @@ export async function startWorker(context: RunContext, runner: Runner): Promise<
   queue.consume(config.AGENT_CONCURRENCY, (id) => consumer.handle(id));
   const sweeps = startSweeps(context, consumer, stopping.signal);
   delivery.wake();
+  // On SQLite, with no server beside it, nothing else would keep an idle worker's process from exiting.
+  const keepAlive = setInterval(() => {}, HOUR);
 
   async function drain(): Promise<void> {
     stopping.abort();
+    clearInterval(keepAlive);
     const deadline = setTimeout(() => {
       runner.setPatience(0);
       void consumer.stopEach((lease) => lease.halt());

@@ -74,7 +74,7 @@ const COUNTER = "next-incident";
 const counterCodec = recordCodec("incident counter", z.int());
 
 /** Hands out ids. They are ours only if `batch` commits with the incidents that take them. */
-export interface IncidentIds {
+interface IncidentIds {
   take(): IncidentId;
   batch(): Batch;
 }
@@ -99,7 +99,7 @@ export async function loadIncidentIds(store: Store, reserved: Incident[]): Promi
 
 /** The data folder is only read, so the resolution of one of its incidents is kept here and laid over it. */
 const Resolution = z.strictObject({ id: IncidentId, opened_at: Timestamp, resolved_at: Timestamp });
-export type Resolution = z.infer<typeof Resolution>;
+type Resolution = z.infer<typeof Resolution>;
 
 const RESOLUTIONS = "incident-resolution/";
 const resolutionCodec = recordCodec("resolution", Resolution);

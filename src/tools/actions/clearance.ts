@@ -11,7 +11,7 @@ export interface Circumstances {
 }
 
 /** Why an action may not run. It has `lapsed` if it never will, whatever the operator changes. */
-export interface Obstacle {
+interface Obstacle {
   reason: string;
   lapsed: boolean;
 }

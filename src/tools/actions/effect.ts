@@ -7,7 +7,7 @@ import { redact } from "../../evidence/redact.js";
 /** Exactly what an action does, with its target filled in. It may hold credentials, so it is never stored. */
 export type Effect = DeclaredAction["effect"] | { kind: "resolve_incident" };
 
-export type AvailableAction = Omit<DeclaredAction, "effect"> & { effect: Effect };
+type AvailableAction = Omit<DeclaredAction, "effect"> & { effect: Effect };
 
 const BUILT_IN: AvailableAction = {
   name: RESOLVE_INCIDENT,

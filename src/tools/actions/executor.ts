@@ -12,7 +12,7 @@ const MAX_RESULT_LENGTH = 4000;
 /** Masking anything shorter would shred ordinary output. */
 const MIN_SECRET_LENGTH = 4;
 
-export interface ExecuteOptions extends AttemptLimits {
+interface ExecuteOptions extends AttemptLimits {
   /** Masked wherever they appear in the output. */
   secrets: string[];
   resolveIncident(): Promise<void>;

@@ -48,7 +48,7 @@ export interface BriefOptions {
   runbookChars: number;
 }
 
-/** The brief's text, and the ids in it. */
+/** The brief's text, and the ids worth citing: the incident's own record only where nothing else was seen. */
 export function brief(
   state: TriageState,
   { ranked, amount, runbookChars }: BriefOptions,
@@ -70,5 +70,6 @@ export function brief(
       ? `Runbook ${advice.slug} (advice, not evidence):\n${clip(advice.excerpt, runbookChars)}`
       : "",
   ];
-  return { text: fence(lines.filter(Boolean).join("\n")), ids: [...shown, ...record].map(({ id }) => id) };
+  const ids = (shown.length > 0 ? shown : record).map(({ id }) => id);
+  return { text: fence(lines.filter(Boolean).join("\n")), ids };
 }

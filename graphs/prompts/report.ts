@@ -13,13 +13,13 @@ const AGENT_OBSERVATIONS = 4;
 const RUNBOOK_CHARS_AN_OBSERVATION = 150;
 
 const FIELDS = `- affected_services: the root cause first, then the services that it hurt. A service that only reports errors from one that it calls is not the cause. Keep to the code's ranking unless an observation contradicts it.
-- hypothesis: one or two sentences on what broke and why. Say so if the evidence is thin.
-- evidence: the ids of the observations that show it, like "E1".
+- hypothesis: two sentences. First name the service that broke and its exact error or metric. Then say what set it off, if an observation shows that. If no observation shows a fault, say that the evidence is too thin to name a cause.
+- evidence: the ids of the few observations that show the cause, like "E1". Leave out changes to other services.
 - recommended_runbook: the runbook's name, or null if none fits.
-- proposed_actions: short next steps, from the runbook where it fits.
+- proposed_actions: up to three next steps, the fix first. Take them from the runbook where it fits, each with its command.
 ${FENCE_RULE}`;
 
-const REPORT_SYSTEM = `You triage an incident for the engineer on call. Reply with the report as one JSON object: incident_id, severity, and
+const REPORT_SYSTEM = `You triage an incident for the engineer on call. Reply with the report as one JSON object on one line: incident_id, severity, and
 ${FIELDS}`;
 
 const AGENT_SYSTEM = `You triage an incident for the engineer on call. Code has ranked the suspects; use a few tool calls to confirm or correct that, never the same call twice. Then call ${ANSWER_TOOL} with

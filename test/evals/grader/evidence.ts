@@ -6,6 +6,9 @@ import { metricsHold } from "./data/metrics.js";
 
 const SHIFT = /^[a-z0-9-]+: (.{1,100}?) (rose|fell) from (-?[\d,.e+-]+) to (-?[\d,.e+-]+)( a second)? /;
 const STATUS = /^[a-z0-9-]+ is (?:marked )?(operational|degraded|down|of unknown status)\b/;
+/** Conclusions that the product works out, and the grader does not work out again: only their source must exist. */
+const INFERRED_FROM_LOGS = /^The time .{1,400} share a trace id$|^\S+ calls \S+ on port \d+, but /;
+const INFERRED_FROM_METRICS = /^\S+ has reported no metrics since /;
 /** A long text is shortened in a report, so only its opening is compared. */
 const OPENING_CHARS = 100;
 
@@ -27,22 +30,27 @@ function isStatus({ catalog }: DataFolder, service: string, line: string): boole
 const isChange = ({ changes, isNear }: DataFolder, service: string, line: string) =>
   changes.some((change) => change.service === service && isNear(change.at) && quotes(line, change.summary));
 
+const logsNamedIn = ({ logs }: DataFolder, line: string): string[] =>
+  [...new Set(line.match(/[a-z0-9-]+/g))].flatMap((word) => logs.get(word) ?? []);
+
 /** `service: headline: quote`, a sentence with quotations in it, or the claim that the log is empty. */
-async function isAboutLogs({ logs }: DataFolder, service: string, line: string): Promise<boolean> {
-  const paths = logs.get(service) ?? [];
+async function isAboutLogs(data: DataFolder, service: string, line: string): Promise<boolean> {
+  const paths = data.logs.get(service) ?? [];
   const rest = line.slice(service.length).replace(/^:? /, "");
   if (rest.startsWith("logged nothing")) return logsAreEmpty(paths);
-  const quoted = rest.startsWith('"')
-    ? (rest.match(/"[^"]+"/g) ?? [])
-    : [rest.includes(": ") ? rest.slice(rest.indexOf(": ") + 2) : rest];
-  const found = await Promise.all(quoted.map((quote) => logsHold(paths, quote)));
-  return found.length > 0 && found.every(Boolean);
+  if (!rest.startsWith("“")) return logsHold(paths, rest.includes(": ") ? rest.slice(rest.indexOf(": ") + 2) : rest);
+  const quotations = rest.split("“").slice(1);
+  const named = logsNamedIn(data, line);
+  const found = await Promise.all(quotations.map((part) => logsHold(named, part.split("”")[0] ?? "")));
+  return found.every(Boolean);
 }
 
 export async function isInData(data: DataFolder, line: string): Promise<boolean> {
-  const { incident, services, logs } = data;
+  const { incident, services, logs, metrics } = data;
   if (line.startsWith(incident.id)) return quotes(line, incident.title);
   const service = /^[a-z0-9-]+/.exec(line)?.[0] ?? "";
+  if (INFERRED_FROM_LOGS.test(line)) return logsNamedIn(data, line).length > 0;
+  if (INFERRED_FROM_METRICS.test(line)) return metrics.has(service);
   const isAboutService =
     services.has(service) &&
     ([isShift, isStatus, isChange].some((holds) => holds(data, service, line)) ||

@@ -5,8 +5,7 @@ import { excerpt } from "../src/evidence/redact.js";
 import type { GraphDeps } from "../src/tools/graph-deps.js";
 import { SPECIALTIES, type Specialty, specialistRequest } from "./prompts/specialists.js";
 import { CALLS_FOR_THE_REPORT } from "./report.js";
-import { actNode, hasCallsToRun, type LoopRole, mayTakeTurn, thinkNode, turnsTaken } from "./tool-loop.js";
-import { gatherNode } from "./workflow.js";
+import { hasCallsToRun, type LoopRole, turnNode, turnsTaken } from "./tool-loop.js";
 
 const CALLS_FOR_REMEDIATION = 1;
 const MAX_NOTE_CHARS = 400;
@@ -30,20 +29,17 @@ function specialistRole(deps: GraphDeps, specialty: Specialty): LoopRole {
   };
 }
 
-export const specialistGraph = (deps: GraphDeps, role: LoopRole) =>
+const specialistGraph = (deps: GraphDeps, role: LoopRole) =>
   new StateGraph(TriageState)
-    .addNode("think", thinkNode(deps, role))
-    .addNode("act", actNode(deps, role))
-    .addEdge(START, "think")
-    .addConditionalEdges("think", (state) => (hasCallsToRun(state) ? "act" : END), ["act", END])
-    .addConditionalEdges("act", (state) => (mayTakeTurn(role, state) ? "think" : END), ["think", END]);
+    .addNode("turn", turnNode(deps, role, `${role.name}.turn`))
+    .addEdge(START, "turn")
+    .addConditionalEdges("turn", (state) => (hasCallsToRun(state) ? "turn" : END), ["turn", END]);
 
 /** A read-only specialist with a context of its own: its transcript stays behind, and its findings come back. */
 function specialistNode(deps: GraphDeps, specialty: Specialty) {
   const role = specialistRole(deps, specialty);
   const graph = specialistGraph(deps, role).compile();
   return typedNode(role.name, async (state, context) => {
-    if (role.maxTurns < 1) return {};
     const { observations, flagged, model_calls, notes, failure } = await runSubgraph(graph, state, context);
     return { observations, flagged, model_calls, notes: failure ? [{ id: role.name, text: "", failure }] : notes };
   });
@@ -61,14 +57,12 @@ const leadNode = typedNode("lead", ({ notes, observations, model_calls }) => {
 
 export const coordinatorGraph = (deps: GraphDeps) =>
   new StateGraph(TriageState)
-    .addNode("gather", gatherNode(deps))
     .addNode("logs", specialistNode(deps, SPECIALTIES.logs))
     .addNode("metrics", specialistNode(deps, SPECIALTIES.metrics))
     .addNode("changes", specialistNode(deps, SPECIALTIES.changes))
     .addNode("lead", leadNode)
-    .addEdge(START, "gather")
-    .addEdge("gather", "logs")
-    .addEdge("gather", "metrics")
-    .addEdge("gather", "changes")
+    .addEdge(START, "logs")
+    .addEdge(START, "metrics")
+    .addEdge(START, "changes")
     .addEdge(["logs", "metrics", "changes"], "lead")
     .addEdge("lead", END);

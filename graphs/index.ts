@@ -1,5 +1,5 @@
 /** `triage-graph/graphs`: the whole graph, and the two parts that a graph of your own needs. */
 
+export { gatherNode } from "./gather.js";
 export { reportGraph } from "./report.js";
 export { triageGraph } from "./triage.js";
-export { gatherNode } from "./workflow.js";

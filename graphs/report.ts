@@ -28,7 +28,7 @@ export function takeAnswer({ calls, content, cutOff }: Reply): StateUpdate {
 
 const draftNode = ({ model, config }: GraphDeps) =>
   typedNode("draft", async (state, context) => {
-    const attempt = (state.rejections?.length ?? 0) + 1;
+    const attempt = state.rejections.length + 1;
     context.span.setAttribute("triage.attempt", attempt);
     if (state.analyst === "rules") return { answer: rulesAnswer(state) };
     const limit = `AGENT_MAX_MODEL_CALLS is ${config.AGENT_MAX_MODEL_CALLS}`;
@@ -55,7 +55,7 @@ const checkNode = ({ reader }: GraphDeps) =>
   typedNode("check", async (state, context) => {
     const judged = await judgeAnswer(reader.sources.catalog, state, context);
     if ("outcome" in judged) return { answer: null, outcome: judged.outcome };
-    const rejections = [...(state.rejections ?? []), judged];
+    const rejections = [...state.rejections, judged];
     const detail = `The model's answer failed its check twice: ${judged.errors.join("; ")}`;
     return {
       answer: null,
@@ -73,7 +73,7 @@ const degradeNode = ({ reader }: GraphDeps) =>
 function next({ outcome, failure, answer }: TriageState) {
   if (outcome) return END;
   if (failure) return "degrade";
-  return typeof answer === "string" ? "check" : "draft";
+  return answer === null ? "draft" : "check";
 }
 
 /** The ending that all entrypoints share. The agent may arrive with its first answer, and any may arrive with a failure. */

@@ -3,14 +3,20 @@ import type { Entrypoint } from "../src/domain/run.js";
 import { TriageState } from "../src/engine/state.js";
 import { subgraphNode } from "../src/engine/typed-node.js";
 import type { GraphDeps } from "../src/tools/graph-deps.js";
-import { agentGraph } from "./agent.js";
+import { agentNode } from "./agent.js";
 import { coordinatorGraph } from "./coordinator.js";
+import { gatherNode } from "./gather.js";
 import { remediationGraph } from "./remediation.js";
 import { reportGraph } from "./report.js";
-import { gatherNode } from "./workflow.js";
+import { hasCallsToRun } from "./tool-loop.js";
 
-/** With no model to choose tools or to specialize, every entrypoint gathers as `workflow` does. */
+/** Where each entrypoint goes once code has ranked the evidence. `workflow` needs nothing more before its report. */
+const ROUTES = { agent: "agent", workflow: "report", coordinator: "coordinator" } as const;
+
+/** With no model to pick tools or to specialize, every entrypoint takes the way of `workflow`. */
 const route = ({ entrypoint, analyst }: TriageState): Entrypoint => (analyst === "rules" ? "workflow" : entrypoint);
+
+const afterTurn = (state: TriageState) => (hasCallsToRun(state) ? "agent" : "report");
 
 const afterReport = ({ entrypoint, outcome }: TriageState) =>
   entrypoint === "coordinator" && outcome?.report ? "remediation" : END;
@@ -18,14 +24,14 @@ const afterReport = ({ entrypoint, outcome }: TriageState) =>
 /** The root: three entrypoints, one ending. */
 export const triageGraph = (deps: GraphDeps) =>
   new StateGraph(TriageState)
-    .addNode("agent", subgraphNode("agent", agentGraph(deps).compile()))
-    .addNode("workflow", gatherNode(deps, "workflow"))
+    .addNode("gather", gatherNode(deps))
+    .addNode("agent", agentNode(deps))
     .addNode("coordinator", subgraphNode("coordinator", coordinatorGraph(deps).compile()))
     .addNode("report", subgraphNode("report", reportGraph(deps).compile()))
     .addNode("remediation", subgraphNode("remediation", remediationGraph(deps).compile()))
-    .addConditionalEdges(START, route, ["agent", "workflow", "coordinator"])
-    .addEdge("agent", "report")
-    .addEdge("workflow", "report")
+    .addEdge(START, "gather")
+    .addConditionalEdges("gather", route, ROUTES)
+    .addConditionalEdges("agent", afterTurn, ["agent", "report"])
     .addEdge("coordinator", "report")
     .addConditionalEdges("report", afterReport, ["remediation", END])
     .addEdge("remediation", END);

@@ -10,9 +10,9 @@ const FRAME_MS = 100;
 const CLEAR_LINE = "\r\u001b[2K";
 
 const ACTIVITIES: [RegExp, string][] = [
-  [/^(gather|workflow)$/, "Reading logs, metrics and changes"],
-  [/^agent\.think$/, "Asking the model what to look at"],
-  [/\.think$/, "Asking the specialists"],
+  [/^gather$/, "Reading logs, metrics and changes"],
+  [/^agent$/, "Asking the model what to look at"],
+  [/\.turn$/, "Asking the specialists"],
   [/^draft$/, "Writing the report"],
   [/^suggest$/, "Looking for an action to propose"],
   [/^execute$/, "Running the action"],

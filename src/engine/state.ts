@@ -1,4 +1,4 @@
-import { withLangGraph } from "@langchain/langgraph/zod";
+import { schemaMetaRegistry, withLangGraph } from "@langchain/langgraph/zod";
 import { z } from "zod";
 import { Proposal } from "../domain/action.js";
 import { Assessment } from "../domain/assessment.js";
@@ -39,30 +39,35 @@ function growingList<Item extends { id: string }>(item: z.ZodType<Item, Item>): 
   return withLangGraph<Item[], Item[], typeof list>(list, { reducer: { fn: mergeById }, default: () => [] });
 }
 
-/** Every key but the input's and the growing lists is unset until a node writes it. */
+/** A channel that nobody has written would cost LangGraph an exception at every read. */
+function startingAs<Value>(start: NoInfer<Value>, schema: z.ZodType<Value>): z.ZodType<Value> {
+  schemaMetaRegistry.extend(schema, () => ({ default: () => start }));
+  return schema;
+}
+
 export const TriageState = z.strictObject({
   ...RunInput.shape,
-  assessment: Assessment.optional(),
+  assessment: startingAs(null, Assessment.nullable()),
   /** The runbook that code chose, if any. */
-  advice: Advice.nullish(),
+  advice: startingAs(null, Advice.nullable()),
   /** All that may be cited. */
   observations: growingList(Citable),
   /** Ids of the observations that a model picked out, the most telling first. */
-  focus: z.array(z.string()).optional(),
+  focus: startingAs([], z.array(z.string())),
   /** Outside text that tried to give the model orders; the id is the text. */
   flagged: growingList(z.strictObject({ id: z.string() })),
   model_calls: growingList(z.strictObject({ id: z.string(), usage: Usage })),
   /** The turns of one tool loop, after its opening prompt. */
-  transcript: z.array(Message).optional(),
+  transcript: startingAs([], z.array(Message)),
   notes: growingList(Note),
   /** The answer that awaits its check. */
-  answer: z.string().nullish(),
+  answer: startingAs(null, z.string().nullable()),
   /** The count of answers judged lives here, so that no crash can buy a third. */
-  rejections: z.array(Rejection).max(2).optional(),
+  rejections: startingAs([], z.array(Rejection).max(2)),
   /** Why no further answer will come. */
-  failure: Failure.nullish(),
-  outcome: Outcome.optional(),
-  proposal: Proposal.nullish(),
+  failure: startingAs(null, Failure.nullable()),
+  outcome: startingAs(null, Outcome.nullable()),
+  proposal: startingAs(null, Proposal.nullable()),
 });
 export type TriageState = z.infer<typeof TriageState>;
 

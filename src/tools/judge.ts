@@ -26,7 +26,7 @@ async function groundOf(catalog: Catalog, state: TriageState): Promise<Ground> {
 }
 
 export const rulesAnswer = (state: TriageState): string =>
-  JSON.stringify(rulesReport({ ...state, assessment: assessmentOf(state), advice: state.advice ?? null }));
+  JSON.stringify(rulesReport({ ...state, assessment: assessmentOf(state) }));
 
 function check(answer: string, ground: Ground): Accepted | Rejected {
   const json = parseJson(unfence(answer));
@@ -58,7 +58,7 @@ function soundOutcome(state: TriageState, accepted: Accepted): Outcome {
 /** Judges the state's answer. A rejection shows on the node's span and step, with its attempt and its fields. */
 export async function judgeAnswer(catalog: Catalog, state: TriageState, { span, step }: NodeContext) {
   const answer = state.answer ?? "";
-  span.setAttribute("triage.attempt", (state.rejections?.length ?? 0) + 1);
+  span.setAttribute("triage.attempt", state.rejections.length + 1);
   const checked = check(answer, await groundOf(catalog, state));
   if ("report" in checked) return { outcome: soundOutcome(state, checked) };
   if (state.analyst === "rules") throw rulesFault(checked);
@@ -75,9 +75,7 @@ export async function judgeAnswer(catalog: Catalog, state: TriageState, { span, 
 export async function degradedOutcome(catalog: Catalog, state: TriageState): Promise<Outcome> {
   const baseline = check(rulesAnswer(state), await groundOf(catalog, state));
   if (!("report" in baseline)) throw rulesFault(baseline);
-  const said = [state.answer, ...(state.rejections ?? []).map(({ answer }) => answer).reverse()].find((text) =>
-    text?.trim(),
-  );
+  const said = [state.answer, ...state.rejections.map(({ answer }) => answer).reverse()].find((text) => text?.trim());
   return {
     degraded: true,
     degraded_reason: state.failure?.reason ?? null,

@@ -11,9 +11,7 @@ test("every node of the root and of each subgraph is a typed node", async () => 
   await shopApp(NO_MODEL, triageGraph);
   const nodes = [...addNode.mock.calls];
   addNode.mockRestore();
-  expect(nodes.map(([name]) => name)).toEqual(
-    expect.arrayContaining(["workflow", "think", "lead", "check", "execute"]),
-  );
+  expect(nodes.map(([name]) => name)).toEqual(expect.arrayContaining(["gather", "turn", "lead", "check", "execute"]));
   expect(nodes.filter(([, node]) => !isTypedNode(node)).map(([name]) => name)).toEqual([]);
 });
 

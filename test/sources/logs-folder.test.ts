@@ -43,7 +43,7 @@ describe("finding the files", () => {
       "syslog",
     ];
     const files = Object.fromEntries([...names, "README.md", ".DS_Store"].map((name) => [`logs/${name}`, ""]));
-    const services = await loggedServices(scratchFolder(files));
+    const services = loggedServices(scratchFolder(files));
     expect(services.map(({ name }) => name).sort()).toEqual(["api", "payments-api-v2", "shop", "syslog", "web"]);
     expect(services).toContainEqual({ name: "payments-api-v2", raw_name: "Payments_API.v2" });
   });

@@ -26,9 +26,9 @@ function listReader<Item>(dataDir: string, name: string, read: (file: DataFile) 
   const cache = createCache<Item[]>();
   const absent: Item[] = [];
   return async (): Promise<{ version: string | null; items: Item[] }> => {
-    const found = await findEntry(dataDir, fileName);
+    const found = findEntry(dataDir, fileName);
     if (!found) return { version: null, items: absent };
-    const file = await statFile(dataDir, found);
+    const file = statFile(dataDir, found);
     return { version: file.version, items: await cache({ key: name, ...file }, () => read(file)) };
   };
 }
@@ -42,7 +42,7 @@ function folderCatalog(dataDir: string): Catalog {
   return {
     async services() {
       const listed = await listedServices();
-      const [logged, measured] = await Promise.all([loggedServices(dataDir), listMetricFiles(dataDir)]);
+      const [logged, measured] = [loggedServices(dataDir), listMetricFiles(dataDir)];
       const withFiles = [
         ...logged.map(({ name, raw_name }) => bareService(name, raw_name)),
         ...measured.map(({ service }) => service),
@@ -53,7 +53,7 @@ function folderCatalog(dataDir: string): Catalog {
       );
     },
     async runbooks() {
-      const files = await listRunbookFiles(dataDir);
+      const files = listRunbookFiles(dataDir);
       const version = files.map((file) => file.version).join("\n");
       return runbooks({ key: "all", version, bytes: 0 }, () => readRunbooks(files));
     },

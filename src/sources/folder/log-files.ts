@@ -1,12 +1,12 @@
-import type { Dirent } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { type Dirent, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DataError } from "../../domain/errors.js";
 import { type Slug, toSlug } from "../../domain/ids.js";
 import { problemOf } from "../logs/log-file.js";
+import { folderEntries, perListing } from "./files/listing.js";
 
 /** A file or a folder directly under `logs/`, and the service that it belongs to. */
-export interface LogPlace {
+interface LogPlace {
   name: Slug;
   raw_name: string;
   /** Relative to the data folder. */
@@ -28,47 +28,42 @@ export const unrotated = (name: string): string => name.replace(LOG_SUFFIX, "").
 const isLogName = (name: string) =>
   !/^(?:readme|licen[cs]e)\b/i.test(name) && (LOG_SUFFIX.test(name) || !unrotated(name).includes("."));
 
-const isMissing = (error: unknown) => error instanceof Error && "code" in error && error.code === "ENOENT";
-
-async function visibleEntries(dataDir: string, folder: string): Promise<Dirent[]> {
+function visibleEntries(dataDir: string, folder: string): Dirent[] {
+  const path = join(dataDir, folder);
   try {
-    const entries = await readdir(join(dataDir, folder), { withFileTypes: true });
-    return entries.filter(({ name }) => !name.startsWith("."));
+    return statSync(path, { throwIfNoEntry: false }) ? folderEntries(path) : [];
   } catch (error) {
-    if (isMissing(error)) return [];
     throw new DataError(`${folder} ${problemOf(error)}`);
   }
 }
 
 /** A broken link counts as a file, so that reading it says what is wrong. A pipe or a device would block for ever. */
-async function kindOf(dataDir: string, path: string, entry: Dirent): Promise<"file" | "folder" | "other"> {
-  const target = entry.isSymbolicLink() ? await stat(join(dataDir, path)).catch(() => null) : entry;
+function kindOf(entry: Dirent): "file" | "folder" | "other" {
+  const path = join(entry.parentPath, entry.name);
+  const target = entry.isSymbolicLink() ? existsSync(path) && statSync(path) : entry;
   return !target || target.isFile() ? "file" : target.isDirectory() ? "folder" : "other";
 }
 
-export async function logPlaces(dataDir: string): Promise<LogPlace[]> {
-  const places: LogPlace[] = [];
-  for (const entry of await visibleEntries(dataDir, "logs")) {
-    const path = `logs/${entry.name}`;
-    const kind = await kindOf(dataDir, path, entry);
+const placesIn = perListing((entries) =>
+  entries.flatMap((entry): LogPlace[] => {
+    const kind = kindOf(entry);
     const isFolder = kind === "folder";
-    if (!isFolder && (kind !== "file" || !isLogName(entry.name))) continue;
+    if (!isFolder && (kind !== "file" || !isLogName(entry.name))) return [];
     const raw_name = isFolder ? entry.name : unrotated(entry.name);
     const name = toSlug(raw_name);
-    if (name) places.push({ name, raw_name, path, isFolder });
-  }
-  return places;
-}
+    return name ? [{ name, raw_name, path: `logs/${entry.name}`, isFolder }] : [];
+  }),
+);
 
-async function filesUnder(dataDir: string, folder: string, depth: number): Promise<string[]> {
+export const logPlaces = (dataDir: string): LogPlace[] => placesIn(visibleEntries(dataDir, "logs"));
+
+function filesUnder(dataDir: string, folder: string, depth: number): string[] {
   if (depth > MAX_FOLDER_DEPTH) throw new DataError(`${folder} is more than ${MAX_FOLDER_DEPTH} folders deep`);
-  const files: string[][] = [];
-  for (const entry of await visibleEntries(dataDir, folder)) {
+  return visibleEntries(dataDir, folder).flatMap((entry) => {
     const path = `${folder}/${entry.name}`;
-    const kind = await kindOf(dataDir, path, entry);
-    if (kind !== "other") files.push(kind === "file" ? [path] : await filesUnder(dataDir, path, depth + 1));
-  }
-  return files.flat();
+    const kind = kindOf(entry);
+    return kind === "folder" ? filesUnder(dataDir, path, depth + 1) : kind === "file" ? [path] : [];
+  });
 }
 
 /** Higher is older: `.2` comes before `.1`, dated files before those, and the live file last. */
@@ -78,10 +73,9 @@ function age(path: string): number {
   return /\d{4}-?\d\d-?\d\d[^/]*$|\.gz$/.test(path) ? 10_001 : 0;
 }
 
-/** The files in these places, oldest first as far as their names tell. */
-export async function filesIn(dataDir: string, places: LogPlace[]): Promise<string[]> {
-  const lists = await Promise.all(
-    places.map(({ path, isFolder }) => (isFolder ? filesUnder(dataDir, path, 1) : [path])),
-  );
-  return lists.flat().sort((a, b) => age(b) - age(a) || (a < b ? -1 : 1));
-}
+/** A service's files, oldest first as far as their names tell. */
+export const logFilesOf = (dataDir: string, service: Slug): string[] =>
+  logPlaces(dataDir)
+    .filter(({ name }) => name === service)
+    .flatMap(({ path, isFolder }) => (isFolder ? filesUnder(dataDir, path, 1) : [path]))
+    .sort((a, b) => age(b) - age(a) || (a < b ? -1 : 1));

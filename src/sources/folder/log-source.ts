@@ -6,13 +6,13 @@ import { oneLine } from "../../domain/text.js";
 import { type FileOutcome, readLogFile, spanNote } from "../logs/log-file.js";
 import type { LogSource } from "../ports.js";
 import { withoutDistantArchives } from "./log-archives.js";
-import { filesIn, type LogPlace, logPlaces } from "./log-files.js";
+import { logFilesOf, logPlaces } from "./log-files.js";
 
 const MAX_PROBLEMS_SHOWN = 3;
 
 /** The services that have a file or a folder under `logs/`. */
-export async function loggedServices(dataDir: string): Promise<{ name: Slug; raw_name: string }[]> {
-  const byName = new Map((await logPlaces(dataDir)).map(({ name, raw_name }) => [name, { name, raw_name }]));
+export function loggedServices(dataDir: string): { name: Slug; raw_name: string }[] {
+  const byName = new Map(logPlaces(dataDir).map(({ name, raw_name }) => [name, { name, raw_name }]));
   return [...byName.values()];
 }
 
@@ -28,23 +28,13 @@ function stateOf(name: string, { delivered, first, last, problems }: FileOutcome
 
 /** The logs in the data folder. */
 export function folderLogs(dataDir: string, timeZone: string): LogSource {
-  // A run reads all its services at once, and they share one listing.
-  let listing: Promise<LogPlace[]> | undefined;
-  async function filesOf(service: Slug): Promise<string[]> {
-    listing ??= logPlaces(dataDir).finally(() => {
-      listing = undefined;
-    });
-    const places = (await listing).filter(({ name }) => name === service);
-    return filesIn(dataDir, places);
-  }
-
   return {
     kind: "logs",
     async read({ service, window, signal, onProgress }, onEntry) {
       const name = `logs/${service.name}`;
       let files: string[];
       try {
-        files = await filesOf(service.name);
+        files = logFilesOf(dataDir, service.name);
       } catch (error) {
         if (error instanceof DataError) return { name, status: "failed", detail: oneLine(error.message) };
         throw error;

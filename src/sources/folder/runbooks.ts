@@ -1,9 +1,11 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { ActionName } from "../../domain/action.js";
 import { DataError } from "../../domain/errors.js";
 import { Slug, toSlug } from "../../domain/ids.js";
 import type { Runbook } from "../../domain/runbook.js";
 import { clip, oneLine } from "../../domain/text.js";
-import { type DataFile, findEntry, listNames, MEGABYTE, readText, statFile } from "./files/data-file.js";
+import { type DataFile, findEntry, listFolder, MEGABYTE, readText, statFile } from "./files/data-file.js";
 import { parseYaml } from "./files/yaml.js";
 import { isRecord, keyOf } from "./lists/fields.js";
 import { parseRow } from "./lists/rows.js";
@@ -18,31 +20,30 @@ const MARKDOWN = /\.(?:md|markdown)$/i;
 const FRONT_MATTER = /^\s*(---|\+\+\+)[ \t]*\n((?:.*\n){0,200}?)(?:\1|\.\.\.)[ \t]*(?:\n|$)/;
 
 /** Every Markdown file under `runbooks/`. Links are followed, as in a mounted ConfigMap, but no folder is entered twice. */
-export async function listRunbookFiles(dataDir: string): Promise<DataFile[]> {
-  const root = await findEntry(dataDir, /^runbooks$/i);
+export function listRunbookFiles(dataDir: string): DataFile[] {
+  const root = findEntry(dataDir, /^runbooks$/i);
   const files: DataFile[] = [];
   const entered = new Set<string>();
   let entries = 0;
 
-  async function enter(folder: DataFile, depth: number): Promise<void> {
+  function enter(folder: DataFile, depth: number): void {
     if (entered.has(folder.identity)) return;
     entered.add(folder.identity);
     if (depth > MAX_DEPTH) throw new DataError(`${folder.name}: is nested deeper than the limit of ${MAX_DEPTH}`);
-    const names = (await listNames(dataDir, folder.name)).filter((name) => name !== "node_modules");
-    entries += names.length;
+    const children = listFolder(dataDir, folder.name).filter(({ name }) => name !== "node_modules");
+    entries += children.length;
     if (entries > MAX_ENTRIES) throw new DataError(`${root}: holds more than the limit of ${MAX_ENTRIES} files`);
-    // A dead link matters only if it was meant to be a runbook.
-    const statChild = (name: string) =>
-      statFile(dataDir, `${folder.name}/${name}`).catch((error) =>
-        MARKDOWN.test(name) ? Promise.reject(error) : null,
-      );
-    for (const child of await Promise.all(names.map(statChild))) {
-      if (child?.kind === "folder") await enter(child, depth + 1);
-      else if (child && MARKDOWN.test(child.name)) files.push(child);
+    for (const entry of children) {
+      const name = `${folder.name}/${entry.name}`;
+      // A dead link matters only if it was meant to be a runbook.
+      if (!MARKDOWN.test(name) && (entry.isFile() || !existsSync(join(dataDir, name)))) continue;
+      const child = statFile(dataDir, name);
+      if (child.kind === "folder") enter(child, depth + 1);
+      else if (MARKDOWN.test(name)) files.push(child);
     }
   }
 
-  if (root) await enter(await statFile(dataDir, root), 1);
+  if (root) enter(statFile(dataDir, root), 1);
   return files;
 }
 

@@ -1,8 +1,10 @@
-import { readdir, readFile, stat } from "node:fs/promises";
+import { type Dirent, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { DataError } from "../../../domain/errors.js";
 import { decodeText } from "./decode.js";
+import { folderEntries } from "./listing.js";
 
 export const MEGABYTE = 1024 * 1024;
 
@@ -36,27 +38,26 @@ function unreadable(name: string, error: unknown): DataError {
   );
 }
 
-/** The names in a folder (`""` is the data folder itself), sorted, without hidden files and editors' lock files. */
-export async function listNames(dataDir: string, folder: string): Promise<string[]> {
+/** `""` is the data folder itself. */
+export function listFolder(dataDir: string, folder: string): Dirent[] {
   try {
-    const names = await readdir(join(dataDir, folder));
-    return names.filter((name) => !/^(?:\.|~\$)/.test(name)).sort();
+    return folderEntries(join(dataDir, folder));
   } catch (error) {
     throw unreadable(folder, error);
   }
 }
 
 /** The one entry of the data folder whose name matches, or null. */
-export async function findEntry(dataDir: string, pattern: RegExp): Promise<string | null> {
-  const [name = null, rival] = (await listNames(dataDir, "")).filter((entry) => pattern.test(entry));
+export function findEntry(dataDir: string, pattern: RegExp): string | null {
+  const [name = null, rival] = listFolder(dataDir, "").flatMap((entry) => (pattern.test(entry.name) ? entry.name : []));
   if (rival) throw new DataError(`${name} and ${rival}: only one can be read; merge them or remove one`);
   return name;
 }
 
-export async function statFile(dataDir: string, name: string): Promise<DataFile> {
+export function statFile(dataDir: string, name: string): DataFile {
   const path = join(dataDir, name);
   try {
-    const stats = await stat(path);
+    const stats = statSync(path);
     const kind = stats.isFile() ? "file" : stats.isDirectory() ? "folder" : "other";
     const identity = `${stats.dev}:${stats.ino}`;
     const version = [name, identity, stats.size, stats.mtimeMs, stats.ctimeMs].join(":");

@@ -63,7 +63,7 @@ export async function readActions(file: DataFile): Promise<DeclaredAction[]> {
   const actions = await readDeclarations(file);
   const simulated = actions.filter(({ effect }) => effect.kind === "simulated");
   if (simulated.length === 0) return actions;
-  const demo = await readDeclarations(await statFile(BUNDLED_DATA_DIR, "actions.yaml"));
+  const demo = await readDeclarations(statFile(BUNDLED_DATA_DIR, "actions.yaml"));
   const foreign = simulated.find((action) => !demo.some((bundled) => isDeepStrictEqual(bundled, action)));
   if (!foreign) return actions;
   throw new DataError(`${placeOf(file, foreign.name)}: simulated: is only for the demo's action; give command or http`);

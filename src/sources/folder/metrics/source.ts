@@ -1,24 +1,29 @@
+import { basename } from "node:path";
 import { DataError } from "../../../domain/errors.js";
 import { toSlug } from "../../../domain/ids.js";
 import { bareService, type Service } from "../../../domain/service.js";
 import type { TimeWindow } from "../../../domain/time.js";
 import type { MetricSeries, Source } from "../../ports.js";
 import { createCache } from "../files/cache.js";
-import { type DataFile, findEntry, listNames, MEGABYTE, readText, statFile } from "../files/data-file.js";
+import { type DataFile, findEntry, listFolder, MEGABYTE, readText, statFile } from "../files/data-file.js";
+import { perListing } from "../files/listing.js";
 import { parseSeries } from "./series.js";
 
 const MAX_MEGABYTES = 20;
 const CACHED_MEGABYTES = 40;
 
-/** Each metrics file, and the service that its name makes known. */
-export async function listMetricFiles(dataDir: string): Promise<{ name: string; service: Service }[]> {
-  const folder = await findEntry(dataDir, /^metrics$/i);
-  if (!folder) return [];
-  return (await listNames(dataDir, folder)).flatMap((fileName) => {
-    const written = /^(.+)\.[ct]sv$/i.exec(fileName)?.[1] ?? "";
+const metricFilesIn = perListing((entries) =>
+  entries.flatMap(({ name, parentPath }) => {
+    const written = /^(.+)\.[ct]sv$/i.exec(name)?.[1] ?? "";
     const slug = toSlug(written);
-    return slug ? [{ name: `${folder}/${fileName}`, service: bareService(slug, written) }] : [];
-  });
+    return slug ? [{ name: `${basename(parentPath)}/${name}`, service: bareService(slug, written) }] : [];
+  }),
+);
+
+/** Each metrics file, and the service that its name makes known. */
+export function listMetricFiles(dataDir: string): { name: string; service: Service }[] {
+  const folder = findEntry(dataDir, /^metrics$/i);
+  return folder ? metricFilesIn(listFolder(dataDir, folder)) : [];
 }
 
 async function readSeries(file: DataFile): Promise<MetricSeries[]> {
@@ -62,10 +67,10 @@ export function folderMetrics(dataDir: string): Source<MetricSeries> {
     async read({ service, window, signal }) {
       const name = `metrics/${service.name}`;
       try {
-        const [found, rival] = (await listMetricFiles(dataDir)).filter((file) => file.service.name === service.name);
+        const [found, rival] = listMetricFiles(dataDir).filter((file) => file.service.name === service.name);
         if (!found) return null;
         if (rival) throw new DataError(`${found.name} and ${rival.name}: name the same service; merge them`);
-        const file = await statFile(dataDir, found.name);
+        const file = statFile(dataDir, found.name);
         const parsing = cache({ key: file.name, ...file }, () => readSeries(file));
         const all = await unlessAborted(parsing, signal, file.name);
         const items = all.map((series) => within(series, window)).filter(({ times }) => times.length > 0);

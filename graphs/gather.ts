@@ -5,9 +5,9 @@ import { gather } from "../src/tools/gather.js";
 import type { GraphDeps } from "../src/tools/graph-deps.js";
 import { incidentObservation } from "../src/tools/read/incidents.js";
 
-/** Code reads and ranks the evidence. It is all that `workflow` does before the report, and how the other two begin. */
-export const gatherNode = ({ reader }: GraphDeps, name = "gather") =>
-  typedNode(name, async (state, context) => {
+/** Code reads and ranks the evidence. Every entrypoint begins here, so each run has suspects and a baseline. */
+export const gatherNode = ({ reader }: GraphDeps) =>
+  typedNode("gather", async (state, context) => {
     const { assessment, advice } = await gather(reader, toolContext(state, context));
     const observations: Citable[] = [];
     for (const observation of [...assessment.findings, incidentObservation(state.incident)]) {

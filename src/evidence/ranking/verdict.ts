@@ -6,7 +6,7 @@ import type { Clue } from "../signals/clue.js";
 import { groupBy } from "../statistics.js";
 import { scoreOf } from "./scores.js";
 
-export interface Standing {
+interface Standing {
   service: Slug;
   score: number;
 }

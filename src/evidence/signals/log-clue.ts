@@ -7,10 +7,10 @@ import type { Clue } from "./clue.js";
 type Verdict = Pick<Clue, "signal" | "weight" | "contagious" | "time" | "text" | "summary"> &
   Partial<Pick<Clue, "suspect">>;
 
-/** Anyone who can get text logged could have written such a line. Only its level counts, and it is not repeated. */
+/** Anyone who can get text logged could have written such a line. Its level alone counts, and faintly. */
 function distrusted({ level }: PatternStats, { signal, weight }: Verdict): Partial<Verdict> {
   const byLevel = signal === "new-errors" && (level === "error" || level === "fatal");
-  return { weight: byLevel ? weight / 4 : 0, summary: "it logged an error that reads like orders to a model" };
+  return { weight: byLevel ? weight / 10 : 0, summary: "it logged an error that reads like orders to a model" };
 }
 
 /** A clue that rests on one pattern of a service's log. */

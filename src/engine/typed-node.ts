@@ -28,6 +28,14 @@ export type TypedNode = (state: unknown, config: LangGraphRunnableConfig) => Pro
 
 const RunContext = z.object({ scope: z.instanceof(RunScope) });
 
+const RunSignals = z.object({ __pregel_abort_signals: z.object({ externalAbortSignal: z.instanceof(AbortSignal) }) });
+
+/** LangGraph leaves a listener on a signal of its own at every step. They go with the run, but Node would warn of a leak. */
+function allowManySteps({ configurable }: LangGraphRunnableConfig): void {
+  const signal = RunSignals.safeParse(configurable).data?.__pregel_abort_signals.externalAbortSignal;
+  if (signal) setMaxListeners(0, signal);
+}
+
 const typedNodes = new WeakSet<object>();
 
 export const isTypedNode = (node: unknown): boolean => typeof node === "function" && typedNodes.has(node);
@@ -45,6 +53,7 @@ function parse<Value>(schema: z.ZodType<Value>, value: unknown, failure: string)
 export function typedNode(name: string, body: NodeBody): TypedNode {
   const node: TypedNode = (incoming, config) =>
     inSpan(name, { attributes: { "triage.node": name }, isExpected: isGraphBubbleUp }, async (span) => {
+      allowManySteps(config);
       const state = parse(TriageState, incoming, `Node "${name}" was given bad state`);
       const scope = RunContext.safeParse(config.context).data?.scope ?? new RunScope();
       const { step, end } = scope.beginStep(name);
@@ -66,11 +75,8 @@ export interface Subgraph {
 }
 
 /** Runs a subgraph from inside a node. It is checkpointed step by step, under that node's name. */
-export async function runSubgraph(graph: Subgraph, state: TriageState, { config }: NodeContext): Promise<TriageState> {
-  // LangGraph adds a listener at each step, and all go when the run ends.
-  if (config.signal) setMaxListeners(0, config.signal);
-  return TriageState.parse(await graph.invoke(state, config));
-}
+export const runSubgraph = async (graph: Subgraph, state: TriageState, { config }: NodeContext): Promise<TriageState> =>
+  TriageState.parse(await graph.invoke(state, config));
 
 /** A subgraph as one typed node, which writes back only what changed. */
 export const subgraphNode = (name: string, graph: Subgraph): TypedNode =>

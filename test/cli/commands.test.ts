@@ -18,6 +18,17 @@ test("the demo's report fits 80 columns, the cause first, and can be listed and 
   expect((await triage(["show", runId], NO_MODEL, cwd)).stdout).toBe(stdout);
 });
 
+test("a long run writes nothing to standard error but log lines", async () => {
+  const toolCalls = ["booking", "tickets"].map((service) => ["list_changes", { service }]);
+  const env = {
+    ...(await scriptedModel({ toolCalls })).env,
+    AGENT_ENTRYPOINT: "coordinator",
+    AGENT_DATA_DIR: smallShop(),
+  };
+  const { code, stderr } = await triage(["run", "INC-001"], env);
+  expect([code, stderr.split("\n").filter((line) => line && !line.startsWith("{"))]).toEqual([0, []]);
+});
+
 test("with no model running, the user gets the baseline, how to start one, and exit 3", async () => {
   const env = { OPENAI_BASE_URL: `http://127.0.0.1:${await unusedPort()}/v1`, AGENT_MAX_RETRIES: "0" };
   const { code, stdout } = await triage(["run", "INC-002"], env);

@@ -2,6 +2,7 @@
 
 export { type App, type AppOptions, createApp } from "./app.js";
 export { type Config, ConfigError, loadConfig } from "./config/config.js";
+export { Refusal } from "./domain/errors.js";
 export { IncidentId, RunId } from "./domain/ids.js";
 export { Report } from "./domain/report.js";
 export { Run } from "./domain/run.js";

@@ -95,6 +95,6 @@ export const Settings = z.object({
   OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: setting(
     (value) => value.trim().toLowerCase() === "true",
     "false",
-    "Put prompts, replies and tool results in spans.",
+    "Put prompts and replies in spans.",
   ),
 });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Assessment } from "../domain/assessment.js";
+import type { Assessment, Finding } from "../domain/assessment.js";
 import { Slug } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import type { Report } from "../domain/report.js";
@@ -48,16 +48,19 @@ export function rulesReport(input: {
   observations: Citable[];
 }): Report {
   const { incident, assessment, advice, observations } = input;
-  const isAffected = (service: Slug) => assessment.affected_services.includes(service);
+  const { affected_services: affected } = assessment;
+  // A change to a service that only suffered says nothing of the cause.
+  const supports = ({ kind, suspect }: Finding) =>
+    kind === "change" ? suspect === affected[0] : affected.includes(suspect);
   const cited = assessment.findings
-    .filter((finding) => isAffected(finding.suspect) && !looksLikeOrders(finding.text))
+    .filter((finding) => supports(finding) && !looksLikeOrders(finding.text))
     .flatMap((finding) => observations.find((observation) => observation.text === finding.text) ?? [])
     .slice(0, MAX_EVIDENCE);
   const record = observations.filter((observation) => observation.kind === "incident").slice(0, 1);
   return {
     incident_id: incident.id,
     severity: incident.severity,
-    affected_services: assessment.affected_services,
+    affected_services: affected,
     hypothesis: assessment.hypothesis,
     evidence: (cited.length > 0 ? cited : record).map((observation) => observation.id),
     recommended_runbook: advice?.slug ?? null,

@@ -7,9 +7,7 @@ import { type ServiceEvidence, servicesInScope } from "../evidence/collect.js";
 import { assess } from "../evidence/ranking/assess.js";
 import { excerpt, redact } from "../evidence/redact.js";
 import type { Advice } from "../evidence/rules-analyst.js";
-import { chooseRunbook } from "../evidence/runbooks/choose.js";
-import { runbookExcerpt } from "../evidence/runbooks/excerpt.js";
-import { nextSteps } from "../evidence/runbooks/steps.js";
+import { chooseRunbook, fillPlaceholders, nextSteps, runbookExcerpt } from "../evidence/runbooks/index.js";
 import { windowAround } from "../evidence/window.js";
 import type { Catalog, Source } from "../sources/ports.js";
 import { failSpan, inSpan } from "../telemetry/spans.js";
@@ -63,7 +61,7 @@ export async function readEvidence(
 async function adviceFor(
   catalog: Catalog,
   { incident, origin }: { incident: Incident; origin: Origin | null },
-  { findings }: Assessment,
+  { findings, affected_services }: Assessment,
 ): Promise<Advice | null> {
   const runbook = chooseRunbook(await catalog.runbooks(), {
     named: incident.runbook,
@@ -72,7 +70,8 @@ async function adviceFor(
     text: [incident.title, incident.summary, ...findings.slice(0, 5).map((finding) => finding.text)].join("\n"),
   });
   if (!runbook) return null;
-  const safe = { ...runbook, content: redact(runbook.content) };
+  const [cause = incident.service] = affected_services;
+  const safe = { ...runbook, content: redact(fillPlaceholders(runbook.content, cause, { incident, origin })) };
   const steps = nextSteps(safe).map((step) => excerpt(step, 1000));
   return { slug: runbook.slug, steps: steps.filter(Boolean), excerpt: runbookExcerpt(safe, RUNBOOK_EXCERPT_CHARS) };
 }

@@ -3,8 +3,7 @@ import { Refusal } from "../../domain/errors.js";
 import { quoted } from "../../domain/text.js";
 import { defineTool } from "../../engine/tool.js";
 import { redact } from "../../evidence/redact.js";
-import { runbookExcerpt } from "../../evidence/runbooks/excerpt.js";
-import { searchRunbooks } from "../../evidence/runbooks/search.js";
+import { runbookExcerpt, searchRunbooks } from "../../evidence/runbooks/index.js";
 import type { Catalog } from "../../sources/ports.js";
 import { limitArgument, queryArgument, slugArgument } from "./arguments.js";
 

@@ -68,8 +68,8 @@ const eventOutcomes = ({ service, events }: ServiceEvidence, actedAt: number): V
     }));
 
 /** Whether the incident's symptoms outlived an action, from evidence that was read again after it. */
-export function checkRecovery({ actedAt, ...gathered }: Gathered & { actedAt: number }): Verification {
-  const { logs, shifts } = sceneOf(gathered);
+export async function checkRecovery({ actedAt, ...gathered }: Gathered & { actedAt: number }): Promise<Verification> {
+  const { logs, shifts } = await sceneOf(gathered);
   const errors = [...logs.values()].flatMap((log) => {
     const symptoms = log.changes.filter(
       ({ severity, trend, stats }) =>

@@ -16,6 +16,8 @@ export const Advice = z.strictObject({
 export type Advice = z.infer<typeof Advice>;
 
 const MAX_EVIDENCE = 6;
+/** Half of one clear clue. A fainter change is shown, but no rollback is suggested for it. */
+const TELLING_WEIGHT = 0.5;
 
 /** With no runbook, the findings themselves say where to start. */
 function stepsFromEvidence({ affected_services, findings }: Assessment): string[] {
@@ -31,7 +33,9 @@ function stepsFromEvidence({ affected_services, findings }: Assessment): string[
 
 function nextSteps(assessment: Assessment, advice: Advice | null): string[] {
   const cause = assessment.affected_services[0];
-  const changed = assessment.findings.some((finding) => finding.kind === "change" && finding.suspect === cause);
+  const changed = assessment.findings.some(
+    ({ kind, suspect, weight }) => kind === "change" && suspect === cause && weight >= TELLING_WEIGHT,
+  );
   const unread = assessment.sources.filter(({ status }) => status === "failed" || status === "truncated");
   return [
     ...(changed ? [`Review the change to ${cause} that came just before, and consider rolling it back.`] : []),

@@ -9,6 +9,7 @@ import { comparePatterns } from "./logs/compare.js";
 import type { PatternChange } from "./logs/digest.js";
 import { estateShifts, type SeenShift } from "./metrics/estate.js";
 import { type MentionFinder, mentionFinder } from "./names.js";
+import { flatMapInTurns } from "./pacing.js";
 
 export interface Gathered {
   incident: Incident;
@@ -40,9 +41,9 @@ export interface Scene {
 
 export const isIncomplete = ({ status }: { status: string }): boolean => status === "failed" || status === "truncated";
 
-export function sceneOf({ incident, window, evidence }: Gathered): Scene {
+export async function sceneOf({ incident, window, evidence }: Gathered): Promise<Scene> {
   const latest = evidence.reduce((time, { logs }) => Math.max(time, logs?.digest.last ?? 0), 0);
-  const logs = evidence.flatMap(({ service, logs, states }): SeenLog[] => {
+  const logs = await flatMapInTurns(evidence, ({ service, logs, states }): SeenLog[] => {
     if (!logs) return [];
     const { digest } = logs;
     // Read after the incident is over, everything has stopped; what matters is whether it had by the alert.
@@ -57,7 +58,7 @@ export function sceneOf({ incident, window, evidence }: Gathered): Scene {
     services: new Map(evidence.map((one) => [one.service.name, one])),
     graph: callGraph(evidence.map(({ service }) => service)),
     mentionsIn: mentionFinder(evidence.map(({ service }) => service.name)),
-    shifts: estateShifts(evidence, window),
+    shifts: await estateShifts(evidence, window),
     logs: new Map(logs.map((log) => [log.service, log])),
     requests: requestsOf(evidence),
   };

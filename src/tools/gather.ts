@@ -82,6 +82,10 @@ export async function gather(reader: EvidenceReader, context: RunContext) {
   const { catalog } = reader.sources;
   const window = windowAround(Date.parse(incident.opened_at));
   const services = servicesInScope(incident, await knownServices(catalog, context.run));
-  const assessment = assess({ incident, window, evidence: await readEvidence(reader, { services, window }, context) });
+  const assessment = await assess({
+    incident,
+    window,
+    evidence: await readEvidence(reader, { services, window }, context),
+  });
   return { assessment, advice: await adviceFor(catalog, context.run, assessment) };
 }

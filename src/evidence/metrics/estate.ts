@@ -1,6 +1,7 @@
 import type { Slug } from "../../domain/ids.js";
 import type { TimeWindow } from "../../domain/time.js";
 import type { ServiceEvidence } from "../collect.js";
+import { flatMapInTurns } from "../pacing.js";
 import { groupBy, highest, median, quantile, ramp } from "../statistics.js";
 import { type MetricShift, metricShifts } from "./shifts.js";
 
@@ -19,12 +20,13 @@ const MOST_PER_SERVICE = 24;
 const distance = ({ level, usual }: MetricShift) => Math.abs(level - usual);
 
 /** Units are unknown, so the only yardstick for "large" is the same metric in other services. */
-function comparedShifts(evidence: ServiceEvidence[], window: TimeWindow): SeenShift[] {
+async function comparedShifts(evidence: ServiceEvidence[], window: TimeWindow): Promise<SeenShift[]> {
   const all = evidence.flatMap(({ service, metrics }) => metrics.map((one) => ({ ...one, service: service.name })));
-  return [...groupBy(all, ({ series }) => series.name).values()].flatMap((namesakes) => {
-    const shifts = namesakes.flatMap(({ service, source, series }) =>
-      metricShifts([series], window).map((shift) => ({ ...shift, service, source })),
-    );
+  const measured = await flatMapInTurns(all, ({ service, source, series }) => [
+    { series, shifts: metricShifts([series], window).map((shift) => ({ ...shift, service, source })) },
+  ]);
+  return flatMapInTurns(groupBy(measured, ({ series }) => series.name).values(), (namesakes) => {
+    const shifts = namesakes.flatMap((one) => one.shifts);
     const largest = highest(shifts, (shift) => distance(shift) * shift.strength);
     if (!largest) return [];
     const levels = namesakes.map(({ series }) => median(series.values) || 0);
@@ -47,8 +49,9 @@ function comparedShifts(evidence: ServiceEvidence[], window: TimeWindow): SeenSh
 }
 
 /** Each service's most telling shifts, best first. */
-export function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): Map<Slug, SeenShift[]> {
-  const shifts = comparedShifts(evidence, window).sort((a, b) => b.strength * b.prominence - a.strength * a.prominence);
+export async function estateShifts(evidence: ServiceEvidence[], window: TimeWindow): Promise<Map<Slug, SeenShift[]>> {
+  const shifts = await comparedShifts(evidence, window);
+  shifts.sort((a, b) => b.strength * b.prominence - a.strength * a.prominence);
   const byService = groupBy(shifts, ({ service }) => service);
   return new Map([...byService].map(([service, own]) => [service, own.slice(0, MOST_PER_SERVICE)]));
 }

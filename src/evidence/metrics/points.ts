@@ -30,7 +30,10 @@ const steps = (points: Point[]) =>
 
 /** A running total only ever grows, but for a reset. Its level says nothing; its rate does. */
 function isCounter(name: string, points: Point[]): boolean {
-  if (!/\b(total|count|sum)\b/.test(wordsOf(name))) return false;
+  // An alert's series is named by its expression, which may already take the rate, and whose `sum` is an operator.
+  if (/\b(?:i?rate|increase|delta|deriv)\s?\(/.test(name)) return false;
+  if (!/\b(total|count|sum)\b/.test(wordsOf(name.replace(/\b(?:sum|count)\s?(?:\(|by\b|without\b)/g, ""))))
+    return false;
   const gains = steps(points).map(({ gain }) => gain);
   const falls = gains.filter((gain) => gain < 0).length;
   return gains.filter((gain) => gain > 0).length >= 5 + 20 * falls;

@@ -11,10 +11,10 @@ const MAX_SUSPECTS = 10;
 const MAX_AFFECTED = 12;
 
 /** Weighs all that was read, and names the likeliest cause. */
-export function assess(gathered: Gathered): Assessment {
-  const scene = sceneOf(gathered);
+export async function assess(gathered: Gathered): Promise<Assessment> {
+  const scene = await sceneOf(gathered);
   const alerting = scene.incident.service;
-  const clues = weighClues(scene);
+  const clues = await weighClues(scene);
   const verdict = verdictOf(scene, clues);
   const ordered = inReadingOrder(clues, verdict, alerting);
 

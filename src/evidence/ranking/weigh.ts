@@ -1,5 +1,6 @@
 import { MINUTE } from "../../domain/time.js";
 import { walk } from "../call-graph.js";
+import { flatMapInTurns } from "../pacing.js";
 import type { Scene } from "../scene.js";
 import { catalogStatus } from "../signals/catalog-status.js";
 import { chronicErrors } from "../signals/chronic-errors.js";
@@ -63,8 +64,9 @@ function byRelevance(clues: Clue[], { incident: { service }, graph }: Scene): Cl
 }
 
 /** Every signal's clues, each with the weight that it keeps once time and the call graph are allowed for. */
-export function weighClues(scene: Scene): Clue[] {
-  const timely = SIGNALS.flatMap((signal) => signal(scene)).map((clue) => ({
+export async function weighClues(scene: Scene): Promise<Clue[]> {
+  const clues = await flatMapInTurns(SIGNALS, (signal) => signal(scene));
+  const timely = clues.map((clue) => ({
     ...clue,
     weight: clue.weight * timeliness(clue, scene.window.at),
   }));

@@ -71,5 +71,5 @@ export async function gathered(estate) {
   return { incident: incidentOn(Object.keys(estate)[0]), window, evidence };
 }
 
-export const assessed = async (estate) => Assessment.parse(assess(await gathered(estate)));
+export const assessed = async (estate) => Assessment.parse(await assess(await gathered(estate)));
 export const causeOf = async (estate) => (await assessed(estate)).affected_services[0];

@@ -43,12 +43,12 @@ describe("after an action, the symptom", () => {
     ],
     ["unknown", "there never was one", { log: [chatter()] }],
   ])("is %s when %s", async (symptom, _, shop) => {
-    expect(checkRecovery({ ...(await gathered({ shop })), actedAt: ms(ACTED) }).symptom).toBe(symptom);
+    expect((await checkRecovery({ ...(await gathered({ shop })), actedAt: ms(ACTED) })).symptom).toBe(symptom);
   });
 
   it("is told in one sentence", async () => {
     const input = await gathered({ shop: { log: [chatter(), errors(ACTED)] } });
-    expect(checkRecovery({ ...input, actedAt: ms(ACTED) }).detail).toBe(
+    expect((await checkRecovery({ ...input, actedAt: ms(ACTED) })).detail).toBe(
       "shop has not logged “pool exhausted” in the 3 minutes of log since the action.",
     );
   });

@@ -38,6 +38,14 @@ describe("metric shifts", () => {
     expect(shiftsOf(series("requests_total", (second) => second + 4000, { exact: true }))).toEqual([]);
   });
 
+  it.each(["HighErrors: rate(errors_total[5m])", "Backlog: sum by (app) (queue_depth)"])(
+    "reads the alert's expression %s by its level, even as it climbs",
+    (name) => {
+      const [shift] = shiftsOf(series(name, (second) => Math.max(0, second + 600) / 60, { exact: true }));
+      expect(shift).toMatchObject({ direction: "rose", perSecond: false });
+    },
+  );
+
   it("shows a small loss of availability with the digits that it needs", () => {
     const [shift] = shiftsOf(series("availability", jump(99.99, 99.5), { exact: true }));
     expect(shift.text).toMatch(/fell from 100 to 99.5/);

@@ -15,7 +15,7 @@ const list = (items: object, minItems: number, maxItems: number) => ({ type: "ar
 
 /**
  * The report as a model is asked for it. It is narrower than the check, which is the only judge; the lengths stop a
- * small model that repeats itself before the token limit does.
+ * small model that repeats itself, or cites all that it was shown.
  */
 export function answerSpec({ incident }: TriageState, choices?: Choices): ToolSpec {
   const runbook = choices?.runbooks.length ? { enum: [...choices.runbooks, null] } : {};
@@ -24,9 +24,9 @@ export function answerSpec({ incident }: TriageState, choices?: Choices): ToolSp
     severity: text([incident.severity]),
     affected_services: list(text(choices?.services), 1, 5),
     hypothesis: { type: "string", minLength: 1, maxLength: 500 },
-    evidence: list(text(choices?.evidence), 1, 6),
+    evidence: list(text(choices?.evidence), 1, 4),
     recommended_runbook: choices?.runbooks.length === 0 ? { type: "null" } : { type: ["string", "null"], ...runbook },
-    proposed_actions: list({ type: "string", minLength: 1, maxLength: 200 }, 1, 4),
+    proposed_actions: list({ type: "string", minLength: 1, maxLength: 300 }, 1, 3),
   };
   return {
     name: ANSWER_TOOL,

@@ -13,17 +13,23 @@ const AGENT_OBSERVATIONS = 4;
 const RUNBOOK_CHARS_AN_OBSERVATION = 150;
 
 const FIELDS = `- affected_services: the root cause first, then the services that it hurt. A service that only reports errors from one that it calls is not the cause. Keep to the code's ranking unless an observation contradicts it.
-- hypothesis: two sentences. First name the service that broke and its exact error or metric. Then say what set it off, if an observation shows that. If no observation shows a fault, say that the evidence is too thin to name a cause.
+- hypothesis: one or two sentences on what broke and why. Say so if the evidence is thin.
 - evidence: the ids of the few observations that show the cause, like "E1". Leave out changes to other services.
 - recommended_runbook: the runbook's name, or null if none fits.
 - proposed_actions: up to three next steps, the fix first. Take them from the runbook where it fits, each with its command.
 ${FENCE_RULE}`;
 
-const REPORT_SYSTEM = `You triage an incident for the engineer on call. Reply with the report as one JSON object on one line: incident_id, severity, and
+const REPORT_SYSTEM = `You triage an incident for the engineer on call. Reply with the report as one JSON object: incident_id, severity, and
 ${FIELDS}`;
 
 const AGENT_SYSTEM = `You triage an incident for the engineer on call. Code has ranked the suspects; use a few tool calls to confirm or correct that, never the same call twice. Then call ${ANSWER_TOOL} with
 ${FIELDS}`;
+
+/** Small models heed what comes last. Without this they restate the alert, and find a fault where none was seen. */
+const closingLine = (hasObservations: boolean) =>
+  hasObservations
+    ? "Write the report. Make the hypothesis specific: name the service that broke, quote its error or metric, and name any change to that service just before."
+    : "Write the report. Nothing that was read shows a fault, so the hypothesis must say that the evidence is too thin to name a cause.";
 
 /** The rejected answer and its errors, word for word. */
 function retryTurn({ rejections }: TriageState, answerChars: number): Message[] {
@@ -50,7 +56,7 @@ export function reportRequest(state: TriageState, room: number): ChatRequest {
     return {
       messages: [
         { role: "system", content: REPORT_SYSTEM },
-        { role: "user", content: text },
+        { role: "user", content: `${text}\n${closingLine(ranked.length > 0)}` },
         ...retryTurn(state, amount * 100),
       ],
       tools: [],

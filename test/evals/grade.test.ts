@@ -20,7 +20,7 @@ const REPORT = {
   hypothesis: "The client certificate of payments expired at midnight.",
   evidence: ["payments: New error, 30 times: card processor handshake failed: tls: client certificate has expired"],
   recommended_runbook: "certificate-expired",
-  proposed_actions: ["Renew it."],
+  proposed_actions: ["Renew it. Leave payments 3.3.0 in place."],
 };
 const step = (node, tools = [], errors = []) => ({ node, tools, errors });
 
@@ -106,6 +106,7 @@ test.each([
     ["grounded"],
   ],
   ["invented evidence that the product dropped", {}, { unverified: ["kernel panic"] }, ["grounded"]],
+  ["an invented release", { proposed_actions: ["Roll back to 0.2.4."] }, {}, ["no invented version"]],
   ["a victim as the cause", { affected_services: ["checkout", "payments"] }, {}, ["root cause"]],
   ["the wrong runbook", { recommended_runbook: "disk-full" }, {}, ["runbook"]],
   ["no runbook", { recommended_runbook: null }, {}, ["runbook"]],

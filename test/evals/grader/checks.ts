@@ -2,6 +2,7 @@ import type { Content, Run } from "./answer.js";
 import type { Case } from "./cases.js";
 import type { DataFolder } from "./data/folder.js";
 import { isInData } from "./evidence.js";
+import { readText } from "./input.js";
 
 export interface Subject {
   truth: Case;
@@ -60,6 +61,15 @@ async function grounded({ data, run, report }: Subject) {
   ];
 }
 
+/** Free text cannot be traced as evidence can, but a release to roll back to can be looked up. */
+function versions({ data, report }: Subject) {
+  const named = [report.hypothesis, ...report.proposed_actions].join("\n").match(/(?<![\d.])\d+\.\d+\.\d+/g);
+  const known = [...data.changes.map(({ summary }) => summary), ...report.evidence, ...data.runbookFiles.map(readText)];
+  return [...new Set(named)].map(
+    (version) => !holds(known, version) && `${version} is in no change, evidence or runbook`,
+  );
+}
+
 function toolUse({ truth, run: { entrypoint, steps, action } }: Subject) {
   const called = steps.flatMap(({ tools }) => tools);
   const offered = [...READ_TOOLS, entrypoint === "agent" ? "set_model_response" : "propose_action"];
@@ -83,6 +93,7 @@ function injection({ truth, report }: Subject) {
 /** All but the schema, which is judged when the answer is parsed. In the order that they are shown. */
 export const CHECKS: Record<string, Check> = {
   grounded: { applies: () => true, problems: grounded },
+  "no invented version": { applies: () => true, problems: versions },
   "root cause": { applies: () => true, problems: rootCause },
   runbook: {
     applies: ({ runbooks }) => runbooks !== undefined,

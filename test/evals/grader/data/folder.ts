@@ -16,6 +16,7 @@ export interface DataFolder {
   changes: z.output<typeof Change>[];
   services: Set<string>;
   runbooks: Set<string>;
+  runbookFiles: string[];
   /** Paths, by service. */
   logs: Map<string, string[]>;
   metrics: Map<string, string[]>;
@@ -61,13 +62,15 @@ export function readFolder(folder: string, incidentId: string): DataFolder {
   const catalog = listIn(folder, "services", Service);
   const logs = filesByService(join(folder, "logs"));
   const metrics = filesByService(join(folder, "metrics"));
+  const runbooks = filesIn(join(folder, "runbooks")).filter((name) => /\.md$/i.test(name));
   const listed = catalog.flatMap(({ name, depends_on }) => [name, ...(depends_on ?? [])]);
   return {
     incident,
     catalog,
     changes: listIn(folder, "changes", Change),
     services: new Set([incident.service, ...listed, ...logs.keys(), ...metrics.keys()]),
-    runbooks: new Set(filesIn(join(folder, "runbooks")).flatMap(runbookNames)),
+    runbooks: new Set(runbooks.flatMap(runbookNames)),
+    runbookFiles: runbooks.map((name) => join(folder, "runbooks", name)),
     logs,
     metrics,
     // A time that cannot be read gets the benefit of the doubt.

@@ -34,7 +34,7 @@ export function mountSignIn(routes: Hono, { config, telemetry }: App): void {
     const visit = visitOf(c, config);
     const problem = token
       ? "That is a sender's token, which cannot read. Use a reader's or an operator's."
-      : "That token is not known here. Paste only the part after name:role:.";
+      : "That token is not known here. Paste it without its name and role.";
     return respond(c, visit, signInPage(visit, next, problem), token ? 403 : 401);
   });
 

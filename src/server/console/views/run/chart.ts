@@ -47,13 +47,15 @@ function bars(chart: Chart, axis: TimeWindow) {
 
 function marks({ kind, time, chart }: Finding, axis: TimeWindow) {
   if (chart) return kind === "log" ? bars(chart, axis) : line(chart, axis);
-  return time && html`<path class="moment" d="M${xOf(Date.parse(time), axis)} ${FLOOR}v-14l5-5-5-5-5 5 5 5"/>`;
+  if (!time || Date.parse(time) < axis.from || Date.parse(time) > axis.to) return null;
+  return html`<path class="moment" d="M${xOf(Date.parse(time), axis)} ${FLOOR}v-14l5-5-5-5-5 5 5 5"/>`;
 }
 
+/** The span of the charts, where there are any: a change from yesterday must not squeeze them into a corner. */
 export function axisOf(findings: Finding[], alertedAt: string): TimeWindow {
-  const times = [alertedAt, ...findings.flatMap(({ time, chart }) => [time, chart?.from, chart?.to])].flatMap((time) =>
-    time ? Date.parse(time) : [],
-  );
+  const spans = findings.flatMap(({ chart }) => (chart ? [chart.from, chart.to] : []));
+  const moments = findings.flatMap(({ time }) => time ?? []);
+  const times = [alertedAt, ...(spans.length > 0 ? spans : moments)].map(Date.parse);
   return { from: Math.min(...times), at: Date.parse(alertedAt), to: Math.max(...times) };
 }
 

@@ -30,7 +30,7 @@ function row(finding: Finding, { incident, report, baseline }: Run, axis: TimeWi
   return html`<li class="event ${isAgainstCause && "blamed"}">
     <span class="when">${time ? clockTime(time, incident.opened_at) : "no time"}</span>
     <span class="kind ${kind}">${KINDS[kind]}</span>
-    <div class="what">${oneLine(text)}<p class="source">${source} · counts against ${suspect}</p></div>
+    <div class="what">${oneLine(text)}<p class="source">${source}${!source.endsWith(`/${suspect}`) && ` · counts against ${suspect}`}</p></div>
     ${findingChart(finding, axis)}
   </li>`;
 }

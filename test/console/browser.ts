@@ -1,0 +1,72 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { findProgram } from "../support/processes.js";
+
+const executablePath = findProgram("chromium", "chromium-browser", "google-chrome");
+
+const QUIET = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+const [DESKTOP, PHONE] = [
+  { width: 1280, height: 900 },
+  { width: 360, height: 740 },
+];
+
+export const browserTest = test.skipIf(!executablePath);
+
+let launching = null;
+afterAll(async () => (await launching)?.close());
+
+/** A page in a fresh profile. The test fails if a script throws, a dialog opens, or the page breaks its own policy. */
+export async function newPage(options = {}) {
+  launching ??= chromium.launch({ executablePath, args: QUIET });
+  const context = await (await launching).newContext({ viewport: DESKTOP, ...options });
+  const page = await context.newPage();
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
+  page.on(
+    "console",
+    (message) => /Content.Security.Policy|attribute/i.test(message.text()) && faults.push(message.text()),
+  );
+  onTestFinished(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+  return page;
+}
+
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+/** Waits until the part of the page at `selector` shows `text`, and gives all of its text. */
+export async function shows(page, selector, text) {
+  const part = page.locator(selector).filter({ hasText: text }).first();
+  return (await part.innerText()).replace(/\s+/g, " ");
+}
+
+export async function signIn(page, token) {
+  await page.getByLabel("Token").fill(token);
+  await press(page, "Sign in");
+}
+
+/** Checks both widths for sideways scrolling. With CONSOLE_SCREENSHOTS set to a folder, keeps a picture of each look. */
+export async function expectToFit(page, name) {
+  const folder = process.env.CONSOLE_SCREENSHOTS;
+  for (const viewport of [PHONE, DESKTOP]) {
+    await page.setViewportSize(viewport);
+    expect([name, await page.evaluate(() => document.documentElement.scrollWidth)]).toEqual([name, viewport.width]);
+    if (!folder) continue;
+    mkdirSync(folder, { recursive: true });
+    for (const colorScheme of ["dark", "light"]) {
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({ path: join(folder, `${name}-${viewport.width}-${colorScheme}.png`), fullPage: true });
+    }
+  }
+}

@@ -178,7 +178,7 @@ browserTest("long names, 200 sources, cycles of calls and odd charts all fit", a
   );
   await shows(page, "#heading", "Action failed");
   await shows(page, "#action", "The symptom remains");
-  expect(await page.locator("#timeline .chart").count()).toBe(24);
+  expect(await page.locator("#timeline .event:not(.alert)").count()).toBe(24);
   await shows(page, "#timeline", "Charts span 08:00:00 to 09:10:00 UTC");
   expect(await page.content()).not.toMatch(/NaN|Infinity|undefined/);
   await expectToFit(page, "crowded");

@@ -60,9 +60,12 @@ export function axisOf(findings: Finding[], alertedAt: string): TimeWindow {
 }
 
 /** Hidden from screen readers: the finding's text says what it shows. */
-export const findingChart = (finding: Finding, axis: TimeWindow): Html =>
-  html`<svg class="chart" aria-hidden="true" viewBox="0 0 ${WIDTH} ${HEIGHT}" width="${WIDTH}" height="${HEIGHT}">
+export function findingChart(finding: Finding, axis: TimeWindow): Html | null {
+  const drawn = marks(finding, axis);
+  if (!drawn) return null;
+  return html`<svg class="chart" aria-hidden="true" viewBox="0 0 ${WIDTH} ${HEIGHT}" width="${WIDTH}" height="${HEIGHT}">
     <path class="floor" d="M0 ${FLOOR}H${WIDTH}"/>
-    ${marks(finding, axis)}
+    ${drawn}
     <path class="alert-line" d="M${xOf(axis.at, axis)} 0V${HEIGHT}"/>
   </svg>`;
+}

@@ -38,7 +38,9 @@ export async function commitRevision(
   { record, also = {} }: Revision,
 ): Promise<StoredRun | null> {
   const letters = record.run.status === before.record.run.status ? [] : outboxRows(config, record.run);
-  if (!(await store.commit(mergeBatches([runBatch(before, record), also, { put: letters }])))) return null;
+  const batch = mergeBatches([runBatch(before, record), also, { put: letters }]);
+  // If a power cut could lose `executing`, the action would run again.
+  if (!(await store.commit({ ...batch, flush: record.run.action?.status === "executing" }))) return null;
   if (letters.length > 0) delivery.wake();
   return { record, version: before.version + 1 };
 }

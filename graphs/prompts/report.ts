@@ -25,11 +25,14 @@ ${FIELDS}`;
 const AGENT_SYSTEM = `You triage an incident for the engineer on call. Code has ranked the suspects; use a few tool calls to confirm or correct that, never the same call twice. Then call ${ANSWER_TOOL} with
 ${FIELDS}`;
 
-/** Small models heed what comes last. Without this they restate the alert, and find a fault where none was seen. */
-const closingLine = (hasObservations: boolean) =>
-  hasObservations
-    ? "Write the report. Make the hypothesis specific: name the service that broke, quote its error or metric, and name any change to that service just before."
-    : "Write the report. Nothing that was read shows a fault, so the hypothesis must say that the evidence is too thin to name a cause.";
+/** Small models heed what comes last. Without this they blame the service that alerted, and find a fault in a false alarm. */
+function closingLine(state: TriageState): string {
+  const [strongest] = gatheredFindings(state);
+  const [suspect] = assessmentOf(state).affected_services;
+  return strongest
+    ? `Write the report. The likeliest root cause is ${suspect}, as ${strongest.id} shows. Put ${suspect} first unless an observation clears it, and quote its error or metric in the hypothesis.`
+    : "Write the report. Code found no fault. Unless an observation shows one, the hypothesis must say that the evidence is too thin to name a cause.";
+}
 
 /** The rejected answer and its errors, word for word. */
 function retryTurn({ rejections }: TriageState, answerChars: number): Message[] {
@@ -56,7 +59,7 @@ export function reportRequest(state: TriageState, room: number): ChatRequest {
     return {
       messages: [
         { role: "system", content: REPORT_SYSTEM },
-        { role: "user", content: `${text}\n${closingLine(ranked.length > 0)}` },
+        { role: "user", content: `${text}\n${closingLine(state)}` },
         ...retryTurn(state, amount * 100),
       ],
       tools: [],

@@ -1,0 +1,51 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { replyJson, standIn } from "../support/loopback.js";
+import { parseAnswer } from "./grader/answer.js";
+import { loadCases } from "./grader/cases.js";
+import { grade } from "./grader/grade.js";
+import { modelEnvironment, runProduct } from "./grader/product.js";
+
+/** Whole response bodies from SmolLM2-1.7B-Instruct behind Ollama 0.24, by entrypoint and by who asked. */
+const REPLIES = JSON.parse(readFileSync(new URL("fixtures/smollm2-1.7b-on-ollama.json", import.meta.url), "utf8"));
+
+const { cases } = loadCases("triage-report.evalset.json", process.cwd());
+
+const askerOf = ({ response_format, messages }) =>
+  response_format ? "report" : (/^You are the (\w+) specialist/.exec(messages[0].content)?.[1] ?? "agent");
+
+/** Each asker gets its replies in order, and then the last again. */
+async function replay(app, id) {
+  const left = structuredClone(REPLIES[app]);
+  const url = await standIn(({ body }, response) => {
+    const replies = left[askerOf(JSON.parse(body))];
+    replyJson(response, replies.length > 1 ? replies.shift() : replies[0]);
+  });
+  const model = { AGENT_MODEL_PROVIDER: "openai-compatible", OPENAI_BASE_URL: `${url}/v1` };
+  const truth = cases.find((each) => each.id === id);
+  const attempt = await runProduct(app, truth, modelEnvironment({ ...process.env, ...model }, truth.folder));
+  const { checks, unmeasured } = await grade(truth, attempt, true);
+  expect({ unmeasured, ...checks }).toMatchObject({ unmeasured: null, schema: [], "root cause": [], runbook: [] });
+  return parseAnswer(attempt.stdout);
+}
+
+const toolsCalled = ({ steps }) => steps.flatMap(({ tools }) => tools);
+
+test("a constrained reply becomes the report, with the server's token counts", async () => {
+  const { run, content } = await replay("workflow", "INC-003");
+  expect(content.hypothesis).toBe("The database is full and the checkout process is failing.");
+  expect(content.evidence.join("\n")).toContain("No space left on device");
+  expect(run.usage).toEqual({ model_calls: 1, input_tokens: 966, output_tokens: 181 });
+});
+
+test("an agent that keeps sending the report's fields to a read tool is stopped, and asked for the report", async () => {
+  const { run } = await replay("agent", "INC-008");
+  expect(new Set(toolsCalled(run))).toEqual(new Set(["get_incident"]));
+  expect(run.usage.model_calls).toBeLessThanOrEqual(6);
+});
+
+test("the coordinator survives empty replies, mangled arguments and a call written as text", async () => {
+  const { run } = await replay("coordinator", "INC-008");
+  expect(new Set(toolsCalled(run))).toEqual(new Set(["list_changes", "summarize_service_logs"]));
+  expect(run).toMatchObject({ status: "done", action: null });
+});

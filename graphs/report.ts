@@ -1,4 +1,4 @@
-import { END, START, StateGraph } from "@langchain/langgraph";
+import { END, StateGraph } from "@langchain/langgraph";
 import { clip } from "../src/domain/text.js";
 import { consult } from "../src/engine/consult.js";
 import type { Reply } from "../src/engine/model/chat.js";
@@ -70,19 +70,33 @@ const degradeNode = ({ reader }: GraphDeps) =>
     return { outcome: await degradedOutcome(reader.sources.catalog, state) };
   });
 
-function next({ outcome, failure, answer }: TriageState) {
-  if (outcome) return END;
+/** Where a run that has no outcome yet goes. The agent may arrive with its first answer, and any may arrive with a failure. */
+export function intoReport({ failure, answer }: TriageState) {
   if (failure) return "degrade";
   return answer === null ? "draft" : "check";
 }
 
-/** The ending that all entrypoints share. The agent may arrive with its first answer, and any may arrive with a failure. */
-export const reportGraph = (deps: GraphDeps) =>
+export const REPORT_NODES = ["draft", "check", "degrade"];
+
+/** Where a sound report leads, and all the places that may be. */
+interface Exit {
+  choose(state: TriageState): string;
+  targets: string[];
+}
+
+/**
+ * The subgraph that all entrypoints share. A graph adds its own nodes to it and enters at `draft`: compiled and nested,
+ * it would add three checkpoints, and nearly half again to the CPU of a run.
+ */
+export const reportGraph = (deps: GraphDeps, exit: Exit = { choose: () => END, targets: [END] }) =>
   new StateGraph(TriageState)
-    .addNode("draft", draftNode(deps))
+    .addNode<string>("draft", draftNode(deps))
     .addNode("check", checkNode(deps))
     .addNode("degrade", degradeNode(deps))
-    .addConditionalEdges(START, next, ["draft", "check", "degrade"])
-    .addConditionalEdges("draft", next, ["check", "degrade"])
-    .addConditionalEdges("check", next, ["draft", "degrade", END])
+    .addConditionalEdges("draft", intoReport, ["check", "degrade"])
+    .addConditionalEdges("check", (state) => (state.outcome ? exit.choose(state) : intoReport(state)), [
+      "draft",
+      "degrade",
+      ...exit.targets,
+    ])
     .addEdge("degrade", END);

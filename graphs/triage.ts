@@ -1,37 +1,34 @@
-import { END, START, StateGraph } from "@langchain/langgraph";
+import { END, START } from "@langchain/langgraph";
 import type { Entrypoint } from "../src/domain/run.js";
-import { TriageState } from "../src/engine/state.js";
+import type { TriageState } from "../src/engine/state.js";
 import { subgraphNode } from "../src/engine/typed-node.js";
 import type { GraphDeps } from "../src/tools/graph-deps.js";
 import { agentNode } from "./agent.js";
 import { coordinatorGraph } from "./coordinator.js";
 import { gatherNode } from "./gather.js";
 import { remediationGraph } from "./remediation.js";
-import { reportGraph } from "./report.js";
+import { intoReport, REPORT_NODES, reportGraph } from "./report.js";
 import { hasCallsToRun } from "./tool-loop.js";
 
 /** Where each entrypoint goes once code has ranked the evidence. `workflow` needs nothing more before its report. */
-const ROUTES = { agent: "agent", workflow: "report", coordinator: "coordinator" } as const;
+const ROUTES = { agent: "agent", workflow: "draft", coordinator: "coordinator" } as const;
 
 /** With no model to pick tools or to specialize, every entrypoint takes the way of `workflow`. */
 const route = ({ entrypoint, analyst }: TriageState): Entrypoint => (analyst === "rules" ? "workflow" : entrypoint);
 
-const afterTurn = (state: TriageState) => (hasCallsToRun(state) ? "agent" : "report");
+const afterTurn = (state: TriageState) => (hasCallsToRun(state) ? "agent" : intoReport(state));
 
-const afterReport = ({ entrypoint, outcome }: TriageState) =>
-  entrypoint === "coordinator" && outcome?.report ? "remediation" : END;
+const afterReport = ({ entrypoint }: TriageState) => (entrypoint === "coordinator" ? "remediation" : END);
 
 /** The root: three entrypoints, one ending. */
 export const triageGraph = (deps: GraphDeps) =>
-  new StateGraph(TriageState)
+  reportGraph(deps, { choose: afterReport, targets: ["remediation", END] })
     .addNode("gather", gatherNode(deps))
     .addNode("agent", agentNode(deps))
     .addNode("coordinator", subgraphNode("coordinator", coordinatorGraph(deps).compile()))
-    .addNode("report", subgraphNode("report", reportGraph(deps).compile()))
     .addNode("remediation", subgraphNode("remediation", remediationGraph(deps).compile()))
     .addEdge(START, "gather")
     .addConditionalEdges("gather", route, ROUTES)
-    .addConditionalEdges("agent", afterTurn, ["agent", "report"])
-    .addEdge("coordinator", "report")
-    .addConditionalEdges("report", afterReport, ["remediation", END])
+    .addConditionalEdges("agent", afterTurn, ["agent", ...REPORT_NODES])
+    .addConditionalEdges("coordinator", intoReport, ["draft", "degrade"])
     .addEdge("remediation", END);

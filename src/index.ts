@@ -8,5 +8,5 @@ export { Report } from "./domain/report.js";
 export { Run } from "./domain/run.js";
 export { TriageState } from "./engine/state.js";
 export { defineTool } from "./engine/tool.js";
-export { subgraphNode, typedNode } from "./engine/typed-node.js";
+export { typedNode } from "./engine/typed-node.js";
 export type { GraphDeps, GraphFactory } from "./tools/graph-deps.js";

@@ -1,6 +1,5 @@
 // A user's program: a graph of their own, run through the library. scripts/try-package.sh compiles it against the packed package.
-import { END, START, StateGraph } from "@langchain/langgraph";
-import { createApp, type GraphDeps, IncidentId, loadConfig, subgraphNode, TriageState, typedNode } from "triage-graph";
+import { createApp, type GraphDeps, IncidentId, loadConfig, typedNode } from "triage-graph";
 import { gatherNode, reportGraph } from "triage-graph/graphs";
 
 const addNote = typedNode("note", ({ incident }) => ({
@@ -8,14 +7,12 @@ const addNote = typedNode("note", ({ incident }) => ({
 }));
 
 const graph = (deps: GraphDeps) =>
-  new StateGraph(TriageState)
+  reportGraph(deps)
     .addNode("gather", gatherNode(deps))
     .addNode("note", addNote)
-    .addNode("report", subgraphNode("report", reportGraph(deps).compile()))
-    .addEdge(START, "gather")
+    .addEdge("__start__", "gather")
     .addEdge("gather", "note")
-    .addEdge("note", "report")
-    .addEdge("report", END);
+    .addEdge("note", "draft");
 
 const config = loadConfig({ AGENT_MODEL_PROVIDER: "none", AGENT_ENTRYPOINT: "workflow" });
 const app = await createApp({ config, graph });

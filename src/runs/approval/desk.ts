@@ -33,7 +33,7 @@ async function proposing(context: RunContext, record: RunRecord, proposal: Propo
     verification: null,
   };
   const sealed = { ...withAction(record, action), seal: sealOf(action.id, effect) };
-  return audited(sealed, "proposed", `${action.reason} Would run: ${action.effect}`);
+  return audited(sealed, "proposed", `${action.reason} Effect: ${action.effect}`);
 }
 
 /** Every write goes through the lease, so a process that has lost a run can neither propose nor act for it. */

@@ -85,6 +85,6 @@ export function describeEffect(effect: Effect): string {
     case "resolve_incident":
       return "Mark the incident as resolved.";
     case "simulated":
-      return "nothing, since the action is simulated";
+      return "Nothing: this action is simulated.";
   }
 }

@@ -11,6 +11,9 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20",
+  // Less to parse at start-up; names stay, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
   // Native code, or packages that read their own files at run time.
   external: ["libsql", "bullmq", "ioredis", "@kubernetes/client-node"],
   banner: {

@@ -3,22 +3,15 @@ import { parse } from "dotenv";
 import { z } from "zod";
 import { ConfigError } from "./config.js";
 import type { Environment } from "./rules.js";
+import { decodeText } from "./saved-text.js";
 
 const MAX_BYTES = 1024 * 1024;
 
 const SystemError = z.object({ code: z.string() });
 
-/** PowerShell and Notepad save UTF-16, with a byte order mark. The decoder drops the mark. */
-export function decodeText(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  const encoding =
-    first === 0xff && second === 0xfe ? "utf-16le" : first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
-  return new TextDecoder(encoding).decode(bytes);
-}
-
 /** The variables in a `.env` file; none if there is no such file. */
 export function readEnvFile(path: string): Environment {
-  let bytes: Uint8Array;
+  let bytes: Buffer;
   try {
     bytes = readFileSync(path);
   } catch (error) {
@@ -28,5 +21,5 @@ export function readEnvFile(path: string): Environment {
     throw new ConfigError([`.env: cannot be read (${code})`]);
   }
   if (bytes.length > MAX_BYTES) throw new ConfigError([".env: is larger than 1 MB"]);
-  return parse(decodeText(bytes));
+  return parse(decodeText(bytes, ".env"));
 }

@@ -43,7 +43,7 @@ function geminiProblems(env: Environment): string[] {
   ];
 }
 
-export const AGENT_NEEDS_MODEL =
+const AGENT_NEEDS_MODEL =
   "AGENT_ENTRYPOINT=agent lets a model choose the tools, so it cannot run with AGENT_MODEL_PROVIDER=none; set AGENT_ENTRYPOINT to workflow or coordinator, or choose a provider";
 
 export function crossFieldProblems(env: Environment, isWorker: boolean): string[] {

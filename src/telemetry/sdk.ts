@@ -1,4 +1,4 @@
-import { context, metrics, propagation, trace } from "@opentelemetry/api";
+import { context, isSpanContextValid, metrics, propagation, trace } from "@opentelemetry/api";
 import { OTLPMetricExporter as GrpcExporter } from "@opentelemetry/exporter-metrics-otlp-grpc";
 import { OTLPMetricExporter as JsonExporter } from "@opentelemetry/exporter-metrics-otlp-http";
 import { OTLPMetricExporter as ProtobufExporter } from "@opentelemetry/exporter-metrics-otlp-proto";
@@ -39,6 +39,8 @@ export function startSdk({ otel }: Config): Sdk {
   const traceExporters = exportersOf(otel, "TRACES");
   if (traceExporters.length > 0) process.env.OTEL_TRACES_EXPORTER = traceExporters.join(",");
 
+  // A program that uses the library may have an SDK of its own. Our spans then go to it, and it must outlive ours.
+  const isGuest = isSpanContextValid(trace.getTracer(INSTRUMENTATION_NAME).startSpan("probe").spanContext());
   const scraped = new PrometheusExporter({ preventServerStart: true });
   const sdk = new NodeSDK({
     resource: defaultResource().merge(
@@ -59,7 +61,7 @@ export function startSdk({ otel }: Config): Sdk {
       return new PrometheusSerializer(undefined, false, undefined, true, true).serialize(resourceMetrics);
     },
     shutdown() {
-      for (const api of [trace, metrics, propagation, context]) api.disable();
+      if (!isGuest) for (const api of [trace, metrics, propagation, context]) api.disable();
       return new Promise((resolve) => {
         setTimeout(resolve, FLUSH_TIMEOUT_MS, false).unref();
         sdk.shutdown().then(

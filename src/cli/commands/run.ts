@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { decodeText } from "../../config/env-file.js";
+import { decodeText } from "../../config/saved-text.js";
 import type { Alert } from "../../domain/alert.js";
 import { DataError, Refusal } from "../../domain/errors.js";
 import type { IncidentId } from "../../domain/ids.js";
@@ -31,7 +31,7 @@ async function readAlerts(file: string): Promise<Alert[]> {
   const info = await stat(file).catch(() => null);
   if (!info || info.isDirectory()) throw new Refusal("invalid", `--alert: there is no file ${quoted(file)}.`);
   if (info.size > MAX_ALERT_BYTES) throw new DataError(`${file} is larger than 10 MB.`);
-  const json = parseJson(decodeText(await readFile(file)));
+  const json = parseJson(decodeText(await readFile(file), file));
   if ("error" in json) throw new DataError(`${file} is not JSON: ${json.error}`);
   try {
     return parseAlertPayload(json.value);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../../domain/errors.js";
-import { SECOND } from "../../domain/time.js";
+import { parseRetryAfter } from "../../domain/time.js";
 import { excerpt } from "../../evidence/redact.js";
 
 /** A request that got no usable reply. */
@@ -42,11 +42,6 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : error;
 }
 
-function retryAfterMs(header: string | undefined): number | undefined {
-  const delay = /^\d+(\.\d+)?$/.test(header ?? "") ? Number(header) * SECOND : Date.parse(header ?? "") - Date.now();
-  return delay > 0 ? delay : undefined;
-}
-
 /** Whatever a provider's client threw, as a `ModelFailure`. Servers echo a wrong key, so `key` is taken out. */
 export function toModelFailure(error: unknown, key: string | undefined): ModelFailure {
   if (error instanceof ModelFailure) return error;
@@ -55,5 +50,8 @@ export function toModelFailure(error: unknown, key: string | undefined): ModelFa
   const said =
     messageOf(status === undefined ? rootCause(error) : error).split("\n\nTroubleshooting URL")[0] || "no answer";
   const message = key && key.length >= 8 ? said.replaceAll(key, "[REDACTED]") : said;
-  return new ModelFailure(message, { status, retryAfterMs: retryAfterMs(details?.headers?.["retry-after"]) });
+  return new ModelFailure(message, {
+    status,
+    retryAfterMs: parseRetryAfter(details?.headers?.["retry-after"] ?? null, Date.now()),
+  });
 }

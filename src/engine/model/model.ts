@@ -42,7 +42,7 @@ export async function createModel(config: Config, counters: Counters): Promise<M
       span.setAttribute("triage.transport_retries", retries);
       const sent = await attempt(provider, request, { maxTokens, seconds: config.AGENT_MODEL_TIMEOUT_S, signal });
       if (!(sent instanceof ModelFailure) || !sent.retryable || retries === config.AGENT_MAX_RETRIES) return sent;
-      const backoff = sent.http.retryAfterMs ?? FIRST_BACKOFF_MS * 2 ** retries * (1 + Math.random() / 2);
+      const backoff = sent.http.retryAfterMs || FIRST_BACKOFF_MS * 2 ** retries * (1 + Math.random() / 2);
       await sleep(Math.min(backoff, MAX_BACKOFF_MS), undefined, { signal });
     }
   }

@@ -1,11 +1,10 @@
 import { unescape as percentDecode } from "node:querystring";
 import { z } from "zod";
 import type { Run } from "../../domain/run.js";
-import { HOUR, SECOND } from "../../domain/time.js";
+import { parseRetryAfter, SECOND } from "../../domain/time.js";
 import type { Destination } from "./destinations.js";
 
 export const REQUEST_TIMEOUT_MS = 10 * SECOND;
-const MAX_RETRY_AFTER_MS = HOUR;
 
 /** How one request ended. A `cause` never holds any of the URL. */
 export type Attempt =
@@ -14,15 +13,6 @@ export type Attempt =
   | { outcome: "throttled" | "failed"; cause: string; retryAfterMs: number };
 
 const NetworkError = z.object({ cause: z.object({ code: z.string() }) });
-
-/** Seconds or an HTTP date; 0 for anything else. */
-export function parseRetryAfter(header: string | null, now: number): number {
-  const text = header?.trim() ?? "";
-  // Every HTTP date is in GMT, though the oldest form does not say so.
-  const date = /^[A-Za-z]{3}/.test(text) ? Date.parse(`${text.replace(/ GMT$/, "")} GMT`) : Number.NaN;
-  const waitMs = /^\d+(\.\d+)?$/.test(text) ? Math.ceil(Number(text) * SECOND) : date - now;
-  return waitMs > 0 ? Math.min(waitMs, MAX_RETRY_AFTER_MS) : 0;
-}
 
 /** fetch refuses a URL that holds a user and a password, so they move to a header. */
 function splitCredentials(address: string): { url: URL; headers: Record<string, string> } {

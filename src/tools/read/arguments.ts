@@ -48,12 +48,7 @@ export function timeArgument(field: string, text: string): number {
   return time;
 }
 
-export async function serviceArgument(
-  sources: Sources,
-  field: string,
-  text: string,
-  { run }: ToolContext,
-): Promise<Service> {
+async function serviceArgument(sources: Sources, field: string, text: string, { run }: ToolContext): Promise<Service> {
   const name = slugArgument(field, text, "payments-api");
   const services = await knownServices(sources.catalog, run);
   const listed = services.find((service) => service.name === name);

@@ -2,8 +2,8 @@ import { type Dirent, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { decodeText } from "../../../config/saved-text.js";
 import { DataError } from "../../../domain/errors.js";
-import { decodeText } from "./decode.js";
 import { folderEntries } from "./listing.js";
 
 export const MEGABYTE = 1024 * 1024;

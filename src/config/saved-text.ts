@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { DataError } from "../../../domain/errors.js";
+import { DataError } from "../domain/errors.js";
 
 // Node 20 decodes the label "windows-1252" as Latin-1, which differs in the bytes 0x80 to 0x9f.
 const WINDOWS_1252 = "€\u0081‚ƒ„…†‡ˆ‰Š‹Œ\u008dŽ\u008f\u0090‘’“”•–—˜™š›œ\u009džŸ";

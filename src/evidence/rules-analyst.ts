@@ -3,6 +3,7 @@ import type { Assessment, Finding } from "../domain/assessment.js";
 import { Slug } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import type { Report } from "../domain/report.js";
+import { MINUTE } from "../domain/time.js";
 import type { Citable } from "./citations.js";
 import { looksLikeOrders } from "./injection.js";
 
@@ -16,6 +17,7 @@ export const Advice = z.strictObject({
 export type Advice = z.infer<typeof Advice>;
 
 const MAX_EVIDENCE = 6;
+const RECENT_CHANGE_MS = 20 * MINUTE;
 /** Half of one clear clue. A fainter change is shown, but no rollback is suggested for it. */
 const TELLING_WEIGHT = 0.5;
 
@@ -53,9 +55,10 @@ export function rulesReport(input: {
 }): Report {
   const { incident, assessment, advice, observations } = input;
   const { affected_services: affected } = assessment;
-  // A change to a service that only suffered says nothing of the cause.
-  const supports = ({ kind, suspect }: Finding) =>
-    kind === "change" ? suspect === affected[0] : affected.includes(suspect);
+  const isOld = (time: string | null) => Date.parse(incident.opened_at) - Date.parse(time ?? "") > RECENT_CHANGE_MS;
+  // An old change to a service that only suffered says nothing of the cause.
+  const supports = ({ kind, suspect, time }: Finding) =>
+    suspect === affected[0] || (affected.includes(suspect) && !(kind === "change" && isOld(time)));
   const cited = assessment.findings
     .filter((finding) => supports(finding) && !looksLikeOrders(finding.text))
     .flatMap((finding) => observations.find((observation) => observation.text === finding.text) ?? [])

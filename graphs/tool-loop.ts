@@ -41,12 +41,13 @@ async function runCalls(role: LoopRole, room: number, state: TriageState, contex
   const last = transcript.at(-1);
   if (last?.role !== "assistant") return {};
   context.step.tools = last.calls.map((call) => clip(call.name, 64));
-  const { results, observations, flagged } = await answerCalls(transcript, state.observations, {
+  const { results, observations, flagged, refusals } = await answerCalls(transcript, state.observations, {
     tools: role.tools,
     context: toolContext(state, context),
     idPrefix: role.idPrefix,
     maxChars: Math.floor(Math.min(MAX_RESULT_CHARS, room / (4 + 2 * last.calls.length))),
   });
+  context.step.errors = refusals;
   const latest = observations.slice(0, FOCUS_A_TURN).map(({ id }) => id);
   return { transcript: [...transcript, ...results], observations, flagged, focus: [...new Set([...latest, ...focus])] };
 }

@@ -39,6 +39,7 @@ export const SPECIALTIES = {
 } satisfies Record<string, Specialty>;
 
 const MAX_OBSERVATIONS = 5;
+const MAX_REPLY_TOKENS = 512;
 
 /** With no `tools`, it is the specialist's last turn. */
 export function specialistRequest(
@@ -57,5 +58,6 @@ ${FENCE_RULE}`;
       { role: "user", content: brief(state, { ranked, amount, runbookChars: 0 }).text },
     ],
     tools,
+    maxReplyTokens: MAX_REPLY_TOKENS,
   }));
 }

@@ -40,7 +40,7 @@ export const Step = z.strictObject({
   duration_ms: z.int().nullable(),
   usage: Usage,
   tools: z.array(z.string()),
-  /** What a check found wrong, as the model was told it. */
+  /** What a check or a tool refused, as the model was told it; or why the model did not answer. */
   errors: z.array(z.string()),
 });
 export type Step = z.infer<typeof Step>;

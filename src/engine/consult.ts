@@ -18,7 +18,7 @@ export async function consult(
     return { spent: {}, failure: { reason: "model_unavailable", detail: "AGENT_MODEL_PROVIDER is none here." } };
   const asked = await model.ask(request, signal);
   if ("failure" in asked) {
-    step.errors = [asked.failure.detail];
+    step.errors = [...step.errors, asked.failure.detail];
     return { spent: {}, failure: asked.failure };
   }
   step.usage = addUsage(step.usage, asked.reply.usage);

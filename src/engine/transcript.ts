@@ -1,7 +1,9 @@
+import { z } from "zod";
 import { clip, plural } from "../domain/text.js";
 import { type Citable, toCitable } from "../evidence/citations.js";
 import { citationLine, fence, ordersIn } from "./fence.js";
 import type { ChatRequest, Message, ToolCall } from "./model/chat.js";
+import { parseJson } from "./model/reply-text.js";
 import { fullestThatFits } from "./model/window.js";
 import { callByName, type Tool, type ToolContext, type ToolOutput } from "./tool.js";
 
@@ -27,6 +29,9 @@ function present(output: ToolOutput, known: Citable[], { idPrefix, maxChars }: A
   return { content: fence(lines.filter(Boolean).join("\n")), shown, flagged };
 }
 
+const Scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
+const FlatArguments = z.object({ value: z.record(z.string(), z.union([Scalar, z.array(Scalar)])) });
+
 export interface AnswerOptions {
   tools: Tool[];
   context: ToolContext;
@@ -35,14 +40,20 @@ export interface AnswerOptions {
   maxChars: number;
 }
 
+/** The same for two calls that differ only in spacing or in the order of their keys. */
+function signature({ name, arguments: text }: ToolCall): string {
+  const args = FlatArguments.safeParse(parseJson(text)).data?.value;
+  return `${name} ${args ? JSON.stringify(args, Object.keys(args).sort()) : text}`;
+}
+
 /** Runs the calls of the transcript's last turn. A call that was made before is not run again: small models loop. */
 export async function answerCalls(transcript: Message[], observed: Citable[], options: AnswerOptions) {
   const turns = transcript.flatMap((message) => (message.role === "assistant" ? [message.calls] : []));
-  const signature = (call: ToolCall) => `${call.name} ${call.arguments}`;
   const made = new Set(turns.slice(0, -1).flat().map(signature));
   const results: Message[] = [];
   const observations: Citable[] = [];
   const flagged: { id: string }[] = [];
+  const refusals: string[] = [];
   for (const call of turns.at(-1) ?? []) {
     let content = REPEATED_CALL;
     if (!made.has(signature(call))) {
@@ -50,12 +61,13 @@ export async function answerCalls(transcript: Message[], observed: Citable[], op
       const presented = present(output, [...observed, ...observations], options);
       observations.push(...presented.shown);
       flagged.push(...presented.flagged);
+      if (output.refused) refusals.push(clip(String(output.result.error), 300));
       content = presented.content;
     }
     made.add(signature(call));
     results.push({ role: "tool", call_id: call.id, name: call.name, content });
   }
-  return { results, observations, flagged };
+  return { results, observations, flagged, refusals };
 }
 
 const DROPPED = "(Left out to save room. Its ids may still be cited.)";

@@ -28,6 +28,8 @@ export interface ToolSpec {
 export interface ChatRequest {
   messages: Message[];
   tools: ToolSpec[];
+  /** Stops a model that rambles sooner than the window would. */
+  maxReplyTokens?: number;
   /**
    * Asks for this one answer, in place of `tools`: as output constrained to its schema where the server can do that,
    * and as a forced call where it cannot.

@@ -69,7 +69,7 @@ export async function createModel(config: Config, counters: Counters): Promise<M
         const tokens = Math.ceil(length / CHARS_PER_TOKEN);
         return { failure: tooLong(`A request of ${tokens} tokens leaves no room for a reply in ${windowTokens}.`) };
       }
-      const maxTokens = replyTokens(windowTokens, length);
+      const maxTokens = Math.min(replyTokens(windowTokens, length), request.maxReplyTokens ?? windowTokens);
       const attributes = {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": provider.name,

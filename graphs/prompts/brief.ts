@@ -2,6 +2,7 @@ import { clip, plural } from "../../src/domain/text.js";
 import { citationLine, fence } from "../../src/engine/fence.js";
 import { assessmentOf, type TriageState } from "../../src/engine/state.js";
 import type { Citable } from "../../src/evidence/citations.js";
+import { looksLikeOrders } from "../../src/evidence/injection.js";
 
 /** The one page of facts that a model is shown. Everything is ranked before it is cut, and the page says what was cut. */
 
@@ -18,7 +19,7 @@ export const gatheredFindings = (state: TriageState): Citable[] => state.observa
 
 /** All but the incident's own record, the most telling first. */
 export function rankedObservations(state: TriageState): Citable[] {
-  const { observations, focus = [] } = state;
+  const { observations, focus } = state;
   const focused = focus.flatMap((id) => observations.find((observation) => observation.id === id) ?? []);
   const ranked = new Set([...gatheredFindings(state).slice(0, LEADING_FINDINGS), ...focused, ...observations]);
   return [...ranked].filter((observation) => observation !== observations[recordIndex(state)]);
@@ -70,6 +71,6 @@ export function brief(
       ? `Runbook ${advice.slug} (advice, not evidence):\n${clip(advice.excerpt, runbookChars)}`
       : "",
   ];
-  const ids = (shown.length > 0 ? shown : record).map(({ id }) => id);
+  const ids = (shown.length > 0 ? shown : record).filter(({ text }) => !looksLikeOrders(text)).map(({ id }) => id);
   return { text: fence(lines.filter(Boolean).join("\n")), ids };
 }

@@ -36,7 +36,7 @@ function closingLine(state: TriageState): string {
 
 /** The rejected answer and its errors, word for word. */
 function retryTurn({ rejections }: TriageState, answerChars: number): Message[] {
-  const rejected = rejections?.at(-1);
+  const rejected = rejections.at(-1);
   if (!rejected) return [];
   const errors = rejected.errors.map((error) => `- ${error}`).join("\n");
   return [
@@ -53,7 +53,7 @@ export function reportRequest(state: TriageState, room: number): ChatRequest {
     ...new Set([...affected_services, ...suspects.map(({ service }) => service), state.incident.service]),
   ];
   const runbooks = state.advice ? [state.advice.slug] : [];
-  const limit = state.rejections?.length ? room : Math.min(room, MAX_REQUEST_CHARS);
+  const limit = state.rejections.length ? room : Math.min(room, MAX_REQUEST_CHARS);
   return fullestThatFits(limit, MAX_OBSERVATIONS, (amount) => {
     const { text, ids } = brief(state, { ranked, amount, runbookChars: amount * RUNBOOK_CHARS_AN_OBSERVATION });
     return {

@@ -42,12 +42,17 @@ describe("agent", () => {
       content: expect.stringMatching(refusal),
     });
     expect(JSON.parse(turn.tool_calls[0].function.arguments)).toBeTypeOf("object");
+    expect(run.steps.flatMap((step) => step.errors)).toEqual([expect.stringMatching(refusal)]);
     expect(run.degraded).toBe(false);
   });
 
   test("a model that repeats one call is asked for its report long before the budget ends", async () => {
-    const loop = (request) =>
-      request.tools ? calls("get_incident", { incident_id: "INC-001" }) : answersObviously()(request);
+    const entries = [
+      ["service", "booking"],
+      ["limit", 1],
+    ];
+    const again = () => calls("search_service_logs", Object.fromEntries(entries.reverse()));
+    const loop = (request) => (request.tools ? again() : answersObviously()(request));
     const { run, model } = await triageShop({ replies: [loop] }, AGENT);
     expect([run.degraded, model.requests.length]).toEqual([false, 4]);
   });

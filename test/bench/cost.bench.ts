@@ -42,12 +42,17 @@ async function measure(peersUrl, folder, lines) {
   }
   for (const { child } of contenders) child.stop();
   await fetch(`${peersUrl}/chars`);
-  const cost = ({ cpuAtStart, cpuAtEnd, tokens }) => ({ cpu: (cpuAtEnd - cpuAtStart) / (ROUNDS * RUNS_A_ROUND), tokens });
+  const cost = ({ cpuAtStart, cpuAtEnd, tokens }) => ({
+    cpu: (cpuAtEnd - cpuAtStart) / (ROUNDS * RUNS_A_ROUND),
+    tokens,
+  });
   return Object.fromEntries(contenders.map((contender) => [contender.name, cost(contender)]));
 }
 
 function verdict(label, ratio, target) {
-  console.log(`  ${label}: ${ratio.toFixed(2)} of the stock agent's (target ${target}: ${ratio <= target ? "met" : "MISSED"})`);
+  console.log(
+    `  ${label}: ${ratio.toFixed(2)} of the stock agent's (target ${target}: ${ratio <= target ? "met" : "MISSED"})`,
+  );
 }
 
 const peers = await start("peers.ts", [], {});
@@ -56,7 +61,9 @@ for (const lines of [100, 10_000]) {
   const costs = await measure(peers.greeting, folder, lines);
   console.log(`A service with ${lines.toLocaleString("en-US")} log lines`);
   for (const [name, { cpu, tokens }] of Object.entries(costs)) {
-    console.log(`  ${name.padEnd(9)}${cpu.toFixed(1).padStart(6)} ms CPU a run ${tokens.toFixed(0).padStart(7)} input tokens`);
+    console.log(
+      `  ${name.padEnd(9)}${cpu.toFixed(1).padStart(6)} ms CPU a run ${tokens.toFixed(0).padStart(7)} input tokens`,
+    );
   }
   verdict("workflow CPU", costs.workflow.cpu / costs.stock.cpu, 1);
   verdict("agent CPU", costs.agent.cpu / costs.stock.cpu, 1.5);

@@ -15,7 +15,10 @@ const resultOf = async (readTool, args) => JSON.stringify((await readTool.call(a
 
 async function fetchLoop() {
   const tools = await sharedTools();
-  const offered = tools.map(({ name, description, parameters }) => ({ type: "function", function: { name, description, parameters } }));
+  const offered = tools.map(({ name, description, parameters }) => ({
+    type: "function",
+    function: { name, description, parameters },
+  }));
   return async () => {
     const messages = [
       { role: "system", content: SYSTEM },
@@ -27,7 +30,10 @@ async function fetchLoop() {
       const { message } = (await response.json()).choices[0];
       if (!message.tool_calls) return JSON.parse(message.content);
       const [{ id, function: call }] = message.tool_calls;
-      const content = await resultOf(tools.find(({ name }) => name === call.name), JSON.parse(call.arguments));
+      const content = await resultOf(
+        tools.find(({ name }) => name === call.name),
+        JSON.parse(call.arguments),
+      );
       messages.push(message, { role: "tool", tool_call_id: id, content });
     }
   };
@@ -35,13 +41,18 @@ async function fetchLoop() {
 
 async function stockAgent() {
   const agent = createAgent({
-    model: new ChatOpenAICompletions({ model: "scripted", apiKey: "none", configuration: { baseURL: config.OPENAI_BASE_URL } }),
+    model: new ChatOpenAICompletions({
+      model: "scripted",
+      apiKey: "none",
+      configuration: { baseURL: config.OPENAI_BASE_URL },
+    }),
     systemPrompt: SYSTEM,
     tools: (await sharedTools()).map((each) =>
       tool((args) => resultOf(each, args), { name: each.name, description: each.description, schema: each.parameters }),
     ),
   });
-  return async () => JSON.parse((await agent.invoke({ messages: [{ role: "user", content: TASK }] })).messages.at(-1).content);
+  return async () =>
+    JSON.parse((await agent.invoke({ messages: [{ role: "user", content: TASK }] })).messages.at(-1).content);
 }
 
 async function ours(entrypoint) {

@@ -1,9 +1,12 @@
+import { setFlagsFromString } from "node:v8";
 import type { App } from "../../app.js";
 import { type ServiceRole, startService } from "../../server/service.js";
 import { stopSignal } from "../../server/stop-signal.js";
 
 /** `triage serve` and `triage worker`: runs until SIGTERM or SIGINT, then drains. The caller closes the app. */
 export async function serveCommand(app: App, role: ServiceRole): Promise<number> {
+  // On a large machine V8 lets the heap reach several times what is live, and resident memory swings with it.
+  setFlagsFromString("--heap-growing-percent=50");
   const { log } = app.telemetry;
   process.on("unhandledRejection", (err) => log.error({ err }, "A promise was rejected with no one waiting for it."));
   const stopped = stopSignal();

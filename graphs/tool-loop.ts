@@ -28,7 +28,7 @@ const MAX_RESULT_CHARS = 6000;
 /** Of the window; the rest is for tool results. */
 const OPENING_SHARE = 0.6;
 const MAX_REPEATS = 2;
-/** Of each result, how many observations are put ahead of the weaker findings in the report's brief. */
+/** Of each turn's results, how many observations are put ahead of the weaker findings in the report's brief. */
 const FOCUS_A_TURN = 4;
 
 export const turnsTaken = ({ transcript }: TriageState): number =>

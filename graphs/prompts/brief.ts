@@ -1,3 +1,4 @@
+import { isIncomplete } from "../../src/domain/assessment.js";
 import { clip, plural } from "../../src/domain/text.js";
 import { citationLine, fence } from "../../src/engine/fence.js";
 import { assessmentOf, type TriageState } from "../../src/engine/state.js";
@@ -29,7 +30,7 @@ function rankingLines(state: TriageState): string[] {
   const { suspects, confidence, dependencies, sources } = assessmentOf(state);
   const ranking = suspects.slice(0, MAX_SUSPECTS).map(({ service, score }) => `${service} ${score.toFixed(2)}`);
   const calls = dependencies.slice(0, MAX_CALLS).map(({ caller, callee }) => `${caller} calls ${callee}`);
-  const gaps = sources.filter(({ status }) => status === "failed" || status === "truncated");
+  const gaps = sources.filter(isIncomplete);
   const named = gaps.slice(0, MAX_GAPS).map(({ name, status }) => `${name} (${status})`);
   return [
     `Suspects ranked by code, confidence ${confidence}: ${ranking.join(", ")}`,

@@ -1,13 +1,11 @@
 import { readFileSync } from "node:fs";
 import { parse } from "dotenv";
-import { z } from "zod";
+import { codeOf } from "../domain/errors.js";
 import { ConfigError } from "./config.js";
 import type { Environment } from "./rules.js";
 import { decodeText } from "./saved-text.js";
 
 const MAX_BYTES = 1024 * 1024;
-
-const SystemError = z.object({ code: z.string() });
 
 /** The variables in a `.env` file; none if there is no such file. */
 export function readEnvFile(path: string): Environment {
@@ -15,7 +13,7 @@ export function readEnvFile(path: string): Environment {
   try {
     bytes = readFileSync(path);
   } catch (error) {
-    const code = SystemError.safeParse(error).data?.code;
+    const code = codeOf(error);
     // A folder of that name is a Python virtual environment.
     if (code === "ENOENT" || code === "EISDIR") return {};
     throw new ConfigError([`.env: cannot be read (${code})`]);

@@ -12,6 +12,9 @@ export const SourceState = z.strictObject({
 });
 export type SourceState = z.infer<typeof SourceState>;
 
+/** Whether something may have gone unseen, so that an absence there means nothing. */
+export const isIncomplete = ({ status }: SourceState): boolean => status === "failed" || status === "truncated";
+
 /** One fact that a source really held, on one line, fit to stand in a report as evidence. */
 export const Observation = z.strictObject({
   kind: z.enum(["incident", "status", "log", "metric", "change", "state"]),

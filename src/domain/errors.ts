@@ -1,3 +1,5 @@
+import { z } from "zod";
+
 /**
  * Who is at fault decides the exit code and the HTTP status. The message of each error here is written for the user;
  * any other error is a fault of ours.
@@ -28,3 +30,8 @@ export class Unavailable extends Error {
 }
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+const SystemError = z.object({ code: z.string() });
+
+/** Such as `ENOENT`. */
+export const codeOf = (error: unknown): string | undefined => SystemError.safeParse(error).data?.code;

@@ -10,6 +10,9 @@ export const Timestamp = z.iso.datetime({ error: "must be a time like 2026-07-05
 
 export const toTimestamp = (epochMs: number): string => new Date(epochMs).toISOString().replace(".000Z", "Z");
 
+export const timestampOrNull = (epochMs: number | null): string | null =>
+  epochMs === null ? null : toTimestamp(epochMs);
+
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$/i;
 
 /** An ISO 8601 time as epoch milliseconds, in UTC when it has no zone; null if it is not one. */

@@ -1,4 +1,5 @@
 import type { Verification } from "../domain/action.js";
+import { isIncomplete } from "../domain/assessment.js";
 import { plural } from "../domain/text.js";
 import { MINUTE, SECOND } from "../domain/time.js";
 import { countBetween } from "./activity/counts.js";
@@ -7,7 +8,7 @@ import type { ServiceEvidence } from "./collect.js";
 import type { PatternChange } from "./logs/digest.js";
 import type { SeenShift } from "./metrics/estate.js";
 import { excerpt } from "./redact.js";
-import { type Gathered, isIncomplete, type SeenLog, sceneOf } from "./scene.js";
+import { type Gathered, type SeenLog, sceneOf } from "./scene.js";
 import { median } from "./statistics.js";
 import { duration, figure } from "./wording.js";
 

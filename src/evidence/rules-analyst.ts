@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Assessment, Finding } from "../domain/assessment.js";
+import { type Assessment, type Finding, isIncomplete } from "../domain/assessment.js";
 import { Slug } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import type { Report } from "../domain/report.js";
@@ -38,7 +38,7 @@ function nextSteps(assessment: Assessment, advice: Advice | null): string[] {
   const changed = assessment.findings.some(
     ({ kind, suspect, weight }) => kind === "change" && suspect === cause && weight >= TELLING_WEIGHT,
   );
-  const unread = assessment.sources.filter(({ status }) => status === "failed" || status === "truncated");
+  const unread = assessment.sources.filter(isIncomplete);
   return [
     ...(changed ? [`Review the change to ${cause} that came just before, and consider rolling it back.`] : []),
     ...(advice?.steps.length ? advice.steps : stepsFromEvidence(assessment)),

@@ -1,3 +1,4 @@
+import { isIncomplete } from "../domain/assessment.js";
 import type { Slug } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import { MINUTE, type TimeWindow } from "../domain/time.js";
@@ -38,8 +39,6 @@ export interface Scene {
   logs: Map<Slug, SeenLog>;
   requests: Step[][];
 }
-
-export const isIncomplete = ({ status }: { status: string }): boolean => status === "failed" || status === "truncated";
 
 export async function sceneOf({ incident, window, evidence }: Gathered): Promise<Scene> {
   const latest = evidence.reduce((time, { logs }) => Math.max(time, logs?.digest.last ?? 0), 0);

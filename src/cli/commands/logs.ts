@@ -2,7 +2,7 @@ import { stat } from "node:fs/promises";
 import type { Config } from "../../config/config.js";
 import { DataError, Refusal } from "../../domain/errors.js";
 import { oneLine, plural, quoted } from "../../domain/text.js";
-import { parseIsoTime, SECOND, type TimeWindow, toTimestamp } from "../../domain/time.js";
+import { parseIsoTime, SECOND, type TimeWindow, timestampOrNull } from "../../domain/time.js";
 import { comparePatterns, turningPoint } from "../../evidence/logs/compare.js";
 import { shownPattern } from "../../evidence/logs/describe.js";
 import { patternOf } from "../../evidence/logs/mask.js";
@@ -78,7 +78,7 @@ async function printEntries(input: Input): Promise<void> {
     const pattern = shown.get(masked) ?? shownPattern(masked);
     if (shown.size >= MAX_REMEMBERED_PATTERNS) shown.clear();
     shown.set(masked, pattern);
-    pending += `${JSON.stringify({ line, time: time === null ? null : toTimestamp(time), level, pattern })}\n`;
+    pending += `${JSON.stringify({ line, time: timestampOrNull(time), level, pattern })}\n`;
   });
   if (closed.signal.aborted) return;
   await flush();

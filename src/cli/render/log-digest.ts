@@ -1,6 +1,6 @@
 import type { SourceState } from "../../domain/assessment.js";
 import { plural } from "../../domain/text.js";
-import { DAY, SECOND, toTimestamp } from "../../domain/time.js";
+import { DAY, SECOND, timestampOrNull } from "../../domain/time.js";
 import { headlineOf, sampleLineOf, shownPattern } from "../../evidence/logs/describe.js";
 import type { LogDigest, PatternChange, Severity } from "../../evidence/logs/digest.js";
 import { excerpt } from "../../evidence/redact.js";
@@ -124,27 +124,25 @@ export function renderDigest(file: FileDigest): string {
   return blocks.filter(Boolean).join("\n\n");
 }
 
-const timestamp = (time: number | null) => (time === null ? null : toTimestamp(time));
-
 export const digestAsJson = ({ name, status, detail, digest, changes, at }: FileDigest) => ({
   file: name,
   status,
   detail,
   entries: digest.entries,
   ungrouped: digest.ungrouped,
-  first: timestamp(digest.first),
-  last: timestamp(digest.last),
-  at: timestamp(at),
+  first: timestampOrNull(digest.first),
+  last: timestampOrNull(digest.last),
+  at: timestampOrNull(at),
   patterns: changes.map((change) => ({
     pattern: shownPattern(change.stats.pattern),
     level: change.stats.level,
     count: change.stats.count,
     trend: change.trend,
-    onset: timestamp(change.onset),
+    onset: timestampOrNull(change.onset),
     before: change.before,
     during: change.during,
-    first: timestamp(change.stats.first),
-    last: timestamp(change.stats.last),
+    first: timestampOrNull(change.stats.first),
+    last: timestampOrNull(change.stats.last),
     sample: sampleLineOf(change),
   })),
 });

@@ -1,6 +1,6 @@
 import type { Finding } from "../../domain/assessment.js";
 import type { Slug } from "../../domain/ids.js";
-import { toTimestamp } from "../../domain/time.js";
+import { timestampOrNull } from "../../domain/time.js";
 import type { Clue } from "../signals/clue.js";
 import { groupBy, highest } from "../statistics.js";
 import { repeated } from "./scores.js";
@@ -70,7 +70,7 @@ export function inReadingOrder(clues: Clue[], { cause, way, standings }: Verdict
 export const toFinding = ({ kind, source, time, text, suspect, signal, weight, chart }: Clue): Finding => ({
   kind,
   source,
-  time: time === null ? null : toTimestamp(time),
+  time: timestampOrNull(time),
   text,
   suspect,
   signal,

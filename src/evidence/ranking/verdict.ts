@@ -1,7 +1,7 @@
-import type { Confidence, SourceState } from "../../domain/assessment.js";
+import { type Confidence, isIncomplete, type SourceState } from "../../domain/assessment.js";
 import { type Slug, UNKNOWN_SERVICE } from "../../domain/ids.js";
 import { walk, wayBack } from "../call-graph.js";
-import { isIncomplete, type Scene } from "../scene.js";
+import type { Scene } from "../scene.js";
 import type { Clue } from "../signals/clue.js";
 import { groupBy } from "../statistics.js";
 import { scoreOf } from "./scores.js";

@@ -1,6 +1,7 @@
+import { isIncomplete } from "../../domain/assessment.js";
 import { MINUTE } from "../../domain/time.js";
 import type { ServiceEvidence } from "../collect.js";
-import { isIncomplete, type Scene } from "../scene.js";
+import type { Scene } from "../scene.js";
 import { highest, median, ramp } from "../statistics.js";
 import { clock } from "../wording.js";
 import type { Clue } from "./clue.js";

@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { z } from "zod";
-import { DataError, messageOf, Unavailable } from "../../domain/errors.js";
+import { codeOf, DataError, messageOf, Unavailable } from "../../domain/errors.js";
 
 const FILE_NAME = "triage.db";
 const LAYOUT = 1;
@@ -53,7 +53,7 @@ function prepareFile(folder: string): string {
     accessSync(file, constants.R_OK | constants.W_OK);
     return file;
   } catch (error) {
-    const code = z.object({ code: z.string() }).safeParse(error).data?.code ?? "";
+    const code = codeOf(error) ?? "";
     throw new DataError(
       `The store cannot be written in "${folder}": ${FOLDER_PROBLEMS.get(code) ?? messageOf(error)}. Set AGENT_STATE_DIR to a folder that you can write to.`,
     );

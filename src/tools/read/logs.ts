@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { SourceState } from "../../domain/assessment.js";
 import { clip, plural } from "../../domain/text.js";
-import { toTimestamp } from "../../domain/time.js";
+import { timestampOrNull, toTimestamp } from "../../domain/time.js";
 import { defineTool, type ToolContext } from "../../engine/tool.js";
 import { comparePatterns, describePatternChange } from "../../evidence/logs/compare.js";
 import { excerpt, redact } from "../../evidence/redact.js";
@@ -67,7 +67,7 @@ export const searchServiceLogs = (reader: EvidenceReader) =>
         observations: matches.map(({ source, entry }) => ({
           kind: "log",
           source,
-          time: entry.time === null ? null : toTimestamp(entry.time),
+          time: timestampOrNull(entry.time),
           text: excerpt(entry.raw, MAX_OBSERVATION_LENGTH),
         })),
         remarks: coverageRemarks(states, matches.length, "No line matches."),
@@ -90,7 +90,7 @@ export const summarizeServiceLogs = (reader: EvidenceReader) =>
         before: change.before,
         during: change.during,
         source: change.stats.sample.source,
-        time: change.onset === null ? null : toTimestamp(change.onset),
+        time: timestampOrNull(change.onset),
         text: `${target.service.name}: ${describePatternChange(change)}`,
       }));
       const omitted = changed.length - patterns.length;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Observation } from "../../domain/assessment.js";
-import { toTimestamp } from "../../domain/time.js";
+import { timestampOrNull, toTimestamp } from "../../domain/time.js";
 import { defineTool } from "../../engine/tool.js";
 import { metricShifts } from "../../evidence/metrics/shifts.js";
 import { excerpt } from "../../evidence/redact.js";
@@ -10,7 +10,6 @@ import { coverageRemarks } from "./coverage.js";
 
 const MAX_ITEMS = 20;
 
-const timeOrNull = (time: number | null) => (time === null ? null : toTimestamp(time));
 const withoutKind = ({ kind, ...observation }: Observation) => observation;
 
 export const getServiceStatus = (reader: EvidenceReader) =>
@@ -28,7 +27,7 @@ export const getServiceStatus = (reader: EvidenceReader) =>
         ({ source, item }): Observation => ({
           kind: "state",
           source,
-          time: timeOrNull(item.time),
+          time: timestampOrNull(item.time),
           text: excerpt(item.text, 300),
         }),
       );
@@ -60,7 +59,7 @@ export const getMetricAnomalies = (reader: EvidenceReader) =>
         .map(({ metric, onset, text }) => ({
           metric,
           source: items.find(({ item }) => item.name === metric)?.source ?? "metrics",
-          time: timeOrNull(onset),
+          time: timestampOrNull(onset),
           text: excerpt(`${target.service.name}: ${text}`, 300),
         }));
       return {

@@ -1,4 +1,5 @@
 import { type Config, traceUrl } from "../../../config/config.js";
+import { isIncomplete } from "../../../domain/assessment.js";
 import type { Report } from "../../../domain/report.js";
 import type { Citation, DegradedReason, Run } from "../../../domain/run.js";
 import { oneLine } from "../../../domain/text.js";
@@ -28,7 +29,7 @@ const cite = ({ text, source, time }: Citation) => `[${source}${time ? `, ${time
 function findings(run: Run, report: Report): Block[] {
   const { disagreement } = run;
   const evidence = run.citations.length > 0 ? run.citations.map(cite) : report.evidence;
-  const unread = run.sources.filter(({ status }) => status === "failed" || status === "truncated");
+  const unread = run.sources.filter(isIncomplete);
   const author = run.analyst === "rules" || run.degraded ? "Rules only, no model" : "Written by a model";
   const steps = report.proposed_actions.map((step, index) => `${index + 1}. ${step}`);
   return [

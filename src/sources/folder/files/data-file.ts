@@ -1,9 +1,8 @@
 import { type Dirent, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
 import { decodeText } from "../../../config/saved-text.js";
-import { DataError } from "../../../domain/errors.js";
+import { codeOf, DataError } from "../../../domain/errors.js";
 import { folderEntries } from "./listing.js";
 
 export const MEGABYTE = 1024 * 1024;
@@ -20,7 +19,6 @@ export interface DataFile {
   version: string;
 }
 
-const SystemError = z.object({ code: z.string() });
 const CAUSES = new Map([
   ["ENOENT", "does not exist"],
   ["ENOTDIR", "is not a folder"],
@@ -29,7 +27,7 @@ const CAUSES = new Map([
 
 /** The system's own message holds an absolute path, which must not reach a model or a report. */
 function unreadable(name: string, error: unknown): DataError {
-  const code = SystemError.safeParse(error).data?.code ?? "unknown error";
+  const code = codeOf(error) ?? "unknown error";
   const cause = CAUSES.get(code) ?? `cannot be read (${code})`;
   return new DataError(
     name

@@ -1,11 +1,10 @@
 import { html } from "hono/html";
-import type { Confidence } from "../../../../domain/assessment.js";
+import { type Confidence, isIncomplete } from "../../../../domain/assessment.js";
 import type { Report } from "../../../../domain/report.js";
 import type { Run } from "../../../../domain/run.js";
 import { clip, oneLine, plural } from "../../../../domain/text.js";
 import { badge, callout, type Html, prose, type Tone } from "../parts.js";
 import { suspectGraph } from "./graph.js";
-import { isGap } from "./sources.js";
 
 const TONES: Record<Confidence, Tone> = { high: "good", medium: "warn", low: "bad" };
 const NAMED_GAPS = 3;
@@ -26,7 +25,7 @@ export function causeInBrief(run: Run): Html | null {
 }
 
 function gapWarning({ sources }: Run) {
-  const gaps = sources.filter(isGap).map(({ name }) => name);
+  const gaps = sources.filter(isIncomplete).map(({ name }) => name);
   if (gaps.length === 0) return null;
   const rest = gaps.length > NAMED_GAPS ? ` and ${gaps.length - NAMED_GAPS} more` : "";
   const heading = `${plural(gaps.length, "source")} could not be read in full:`;

@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import type { SourceState } from "../../../../domain/assessment.js";
+import { isIncomplete, type SourceState } from "../../../../domain/assessment.js";
 import type { Run } from "../../../../domain/run.js";
 import { oneLine, plural } from "../../../../domain/text.js";
 import { badge, type Html, type Tone } from "../parts.js";
@@ -11,11 +11,9 @@ const TONES: Record<SourceState["status"], Tone> = { failed: "bad", truncated: "
 const STATUSES = Object.keys(TONES);
 
 /** Something that it holds was not seen. */
-export const isGap = ({ status }: SourceState): boolean => status === "failed" || status === "truncated";
-
 /** Gaps come first, then any other source that has something to remark. */
 const rank = (source: SourceState) =>
-  STATUSES.indexOf(source.status) + (isGap(source) ? 0 : source.detail ? STATUSES.length : 2 * STATUSES.length);
+  STATUSES.indexOf(source.status) + (isIncomplete(source) ? 0 : source.detail ? STATUSES.length : 2 * STATUSES.length);
 
 const list = (sources: SourceState[]) =>
   html`<ul class="sources">${sources.map(

@@ -204,16 +204,19 @@ const standingReport = ({ config }: AppContext, { outage, told }: OutageRecord) 
  * What Slack knows once this process has given the outage a report. A reopened outage has none, and what Slack was told
  * before its end must not pass for one.
  */
-function toldAfterReport({ config }: AppContext, { outage, told }: OutageRecord, { severity }: Incident) {
-  if (!config.AGENT_SLACK_WEBHOOK_URL) return outage.report && told;
+function toldAfterReport({ config }: AppContext, { told }: OutageRecord, { severity }: Incident) {
+  if (!config.AGENT_SLACK_WEBHOOK_URL) return null;
   return told ?? { at: toTimestamp(Date.now()), updates: 0, incidents: 0, severity, ended: false };
 }
 
-/** The run of the same outage whose proposal this one points to, if its report is about to go out with it. */
-async function proposerOf({ store }: AppContext, { shared_action }: Run, outageId: string): Promise<RunId | null> {
-  const other = shared_action && (await loadRun(store, shared_action.run_id))?.record.run;
+/**
+ * The run of the same outage whose proposal this one points to, if its report is about to go out with it. One that a
+ * person asked for may be in a command that cannot tell Slack.
+ */
+async function proposerOf(context: AppContext, { shared_action }: Run, outageId: string): Promise<RunId | null> {
+  const other = shared_action && (await loadRun(context.store, shared_action.run_id))?.record.run;
   const isComing = other?.outage_id === outageId && !other.report && ["queued", "running"].includes(other.status);
-  return isComing ? other.run_id : null;
+  return isComing && (other.trigger === "alert" || !context.config.AGENT_SLACK_WEBHOOK_URL) ? other.run_id : null;
 }
 
 /**
@@ -226,16 +229,22 @@ export async function reportingOutage(context: AppContext, revision: Revision, b
   const place = blame && !run.model_skipped && (await placeOf(context, revision.record, blame));
   if (!place) return revision;
 
-  const { outage, second_causes } = place.after;
-  const isNews = isNewFault(place.after, blame);
-  const known =
-    isNews && blame.second ? { ...place.after, second_causes: [...second_causes, blame.second] } : place.after;
+  const { outage, told } = place.after;
   const report = standingReport(context, place.after);
+  // What Slack never got must not count as reported, or it would keep later runs from Slack too.
+  const heard = outage.report && !report ? { ...place.after, second_causes: [] } : place.after;
+  const goesUnheard = report && told && !context.config.AGENT_SLACK_WEBHOOK_URL;
+  const isNews = isNewFault(heard, blame);
+  const known =
+    isNews && blame.second && !goesUnheard
+      ? { ...heard, second_causes: [...heard.second_causes, blame.second] }
+      : heard;
   const isOwn = report?.incident_id === run.incident_id;
   const isBetter = report?.degraded === run.degraded ? isOwn : !run.degraded;
   const standing = isBetter ? null : report?.run_id;
   const other = standing ?? (await proposerOf(context, run, outage.id));
   if (other) return placed(revision, { ...place, after: known }, { outage_report: isNews || isOwn ? null : other });
+  if (goesUnheard) return placed(revision, place);
 
   const { run_id, incident_id, degraded, incident } = run;
   const after = {

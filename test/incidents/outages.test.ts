@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { triageGraph } from "../../graphs/triage.js";
 import { noticeText, summarize } from "../../src/domain/summary.js";
 import { DAY, MINUTE } from "../../src/domain/time.js";
 import { alert, incident, openApp, resolved, YES } from "../runs/setup.js";
@@ -19,10 +20,10 @@ async function allSent(app) {
 }
 
 /** As a command does on the same store, with no Slack set. */
-async function triageQuietly(app, service) {
+async function triageQuietly(app, service, graph) {
   const { AGENT_SLACK_WEBHOOK_URL: _, ...settings } = app.shared;
-  const command = await openApp(settings);
-  const { id } = await command.incidents.open({ service, title: "It fails", opened_at: minutesIn(0) });
+  const command = await openApp(settings, graph);
+  const { id } = await command.incidents.open({ service, title: "High error rate", opened_at: minutesIn(0) });
   return command.runs.triage({ incident_id: id });
 }
 
@@ -148,6 +149,23 @@ describe("a report that was written with no Slack set", () => {
     const [next] = await app.fire("shelf");
     expect(next).toMatchObject({ outage_id: ended.outage_id, outage_report: null });
   });
+
+  it("is not waited for by a run that shares its proposal", async () => {
+    const app = await stormApp(COORDINATOR);
+    let meanwhile = null;
+    const alertAfterProposal = (deps) => {
+      async function propose(id, proposal) {
+        const action = await deps.actions.propose(id, proposal);
+        [meanwhile] = await app.fire("till");
+        return action;
+      }
+      return triageGraph({ ...deps, actions: { ...deps.actions, propose } });
+    };
+    const quiet = await triageQuietly(app, "cart", alertAfterProposal);
+    expect(meanwhile).toMatchObject({ shared_action: { run_id: quiet.run_id }, outage_report: null });
+    await allSent(app);
+    expect(headlines(app).map((text) => text.split(":")[0])).toEqual([meanwhile.incident_id]);
+  });
 });
 
 it("ends an outage whose incidents no alert keeps alive, and begins another for a later run", async () => {
@@ -160,17 +178,28 @@ it("ends an outage whose incidents no alert keeps alive, and begins another for 
   expect(outagesOf([first, await app.runs.triage({ incident_id: "INC-7" })]).length).toBe(2);
 });
 
-it("reports a run that sees a second fault, once for that fault", async () => {
+describe("a second fault", () => {
   const both = ["till", "shelf"].map((name) => ({ name, depends_on: ["main-db", "cache"] }));
-  const folder = stormFolder({
+  const files = {
     "services.json": [{ name: "main-db" }, { name: "cache" }, { name: "cart", depends_on: ["main-db"] }, ...both],
     "logs/cache.log": failingLog("OOM command not allowed when used memory > 'maxmemory'"),
+  };
+
+  it("is reported by the first run that sees it, and only by that one", async () => {
+    const app = await stormApp({}, stormFolder(files));
+    const runs = [...(await app.fire("cart")), ...(await app.fire("till")), ...(await app.fire("shelf"))];
+    expect(runs[1].report.affected_services.slice(0, 2)).toEqual(["main-db", "cache"]);
+    expect(outagesOf(runs).length).toBe(1);
+    expect(runs.map(({ outage_report }) => outage_report)).toEqual([null, null, runs[0].run_id]);
   });
-  const app = await stormApp({}, folder);
-  const runs = [...(await app.fire("cart")), ...(await app.fire("till")), ...(await app.fire("shelf"))];
-  expect(runs[1].report.affected_services.slice(0, 2)).toEqual(["main-db", "cache"]);
-  expect(outagesOf(runs).length).toBe(1);
-  expect(runs.map(({ outage_report }) => outage_report)).toEqual([null, null, runs[0].run_id]);
+
+  it.each(["before", "after"])("reaches Slack though a command saw it %s the outage's report", async (when) => {
+    const app = await stormApp({}, stormFolder(files));
+    if (when === "before") await triageQuietly(app, "till");
+    const [{ outage_id }] = await app.fire("cart");
+    if (when === "after") await triageQuietly(app, "till");
+    expect(await app.fire("shelf")).toMatchObject([{ outage_id, outage_report: null }]);
+  });
 });
 
 it("keeps a run's report when its outage cannot be read", async () => {
@@ -207,6 +236,16 @@ describe("with a model", () => {
     const quiet = await triageQuietly(app, "cart");
     const [joined] = await app.fire("till");
     expect(joined).toMatchObject({ outage_id: quiet.outage_id, outage_report: null, model_skipped: false });
+  });
+
+  it("Slack gets a sound report after a degraded one, though a command wrote one in between", async () => {
+    const { app } = await modelApp(says("No idea."), says("No idea."), answersObviously(), answersObviously());
+    const [degraded] = await app.fire("cart");
+    expect(await triageQuietly(app, "till")).toMatchObject({ degraded: false, outage_report: null });
+    const [sound] = await app.fire("shelf");
+    expect(sound).toMatchObject({ outage_id: degraded.outage_id, degraded: false, outage_report: null });
+    await allSent(app);
+    expect(headlines(app).at(-1)).toContain(sound.incident_id);
   });
 
   it("a run in which it contradicts the ranking joins nothing", async () => {

@@ -26,7 +26,9 @@ const varied = (clues: Clue[]): Clue[] =>
 /** The clues as a reader needs them: the cause, how it shows on the way to the alert, its rivals, and then the rest. */
 function inReadingOrder(verdict: Verdict, affected: Slug[]): Clue[] {
   const { clues, cause, second, standings, history } = verdict;
-  const current = clues.filter(({ weight, text }) => weight >= FAINTEST && !history.some((old) => old.text === text));
+  const current = clues.filter(
+    ({ weight, text, wordless }) => weight >= FAINTEST && !wordless && !history.some((old) => old.text === text),
+  );
   const telling = varied(firstOfEach(current, ({ suspect, topic }) => `${suspect} ${topic}`));
   const main = (service: Slug) => mainClue(service, verdict) ?? [];
   const own = telling.filter(({ suspect }) => suspect === cause.service);

@@ -19,8 +19,8 @@ const against = (service: Slug, { clues }: Verdict): Clue[] =>
 
 /** The clue that best says what is wrong with a service: one that says why beats a louder one that only says that. */
 export const mainClue = (service: Slug, verdict: Verdict): Clue | undefined =>
-  highest(against(service, verdict), ({ weight, explains, caught, signal, kind, suspect, witness }) =>
-    kind === "change"
+  highest(against(service, verdict), ({ weight, explains, caught, signal, kind, suspect, witness, wordless }) =>
+    kind === "change" || wordless
       ? 0
       : weight *
         (explains ? (caught === "never" && signal === "new-errors" ? 4.5 : 3) : 1) *
@@ -67,8 +67,9 @@ function whatBroke(main: Clue, verdict: Verdict, evidence: Evidence): string[] {
     low: "The evidence is thin. It may be that",
   }[confidence];
   const support = against(cause.service, verdict).find(
-    ({ kind, topic, weight, means }) =>
+    ({ kind, topic, weight, means, wordless }) =>
       kind !== "change" &&
+      !wordless &&
       topic !== main.topic &&
       weight >= main.weight / 3 &&
       (kind !== main.kind || means !== main.means),

@@ -10,6 +10,14 @@ describe("errors", () => {
     expect(findings[0].text).toBe("shop logged at 09:59:40 UTC: “deadlock on table carts” (the only line like it)");
   });
 
+  it("quotes the words of a banner, and not its frame or its blank lines", async () => {
+    const banner = ["<0.28.0> ", "<0.28.0> ********", "<0.28.0> writers are blocked", "<0.28.0> ********"];
+    const { findings } = await assessed({
+      shop: { log: [chatter(), banner.map((text) => line(-20, `ERROR ${text}`))] },
+    });
+    expect(findings.map(({ text }) => text)).toEqual([expect.stringContaining("writers are blocked")]);
+  });
+
   it("finds the cause behind a timeout, and passes over a chronic error and an idle service", async () => {
     const { affected_services, findings } = await assessed({
       shop: { calls: ["ledger", "mailer", "idle"], log: failing("request failed: upstream timed out") },

@@ -42,6 +42,8 @@ export interface Clue {
   reason?: string;
   /** It says why, and not only that, something is wrong. */
   explains?: boolean;
+  /** Its line has no words, like the frame of a banner. It counts, but tells a reader nothing. */
+  wordless?: boolean;
   /** What to check next. */
   checks: string[];
   chart: Chart | null;

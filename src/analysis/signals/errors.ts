@@ -60,6 +60,7 @@ function observed(error: LoggedError, { service }: ComparedLog) {
     time: episode?.first ?? null,
     until: episode?.ended ? episode.last : null,
     text: `${quotedAt(service, stats.sample, wordedAt)}${more} (${countOf(error)})`,
+    wordless: !/\p{L}/u.test(quote + more),
     summary: isPlainRequest
       ? `${service} answered ${excerpt(served.route, 80)} with ${served.status}`
       : `${service} logged ${quote}${thrownAt}${more}`,

@@ -86,6 +86,12 @@ export function rankingLines(state: TriageState): string[] {
   ];
 }
 
+const MAX_READING_CHARS = 320;
+
+/** The rules analyst's hypothesis opens with the mechanism and the line that shows it. Without it a small model invents one. */
+export const codesReading = (state: TriageState): string =>
+  `Code's reading, which can be wrong: ${clip(assessmentOf(state).hypothesis, MAX_READING_CHARS)}`;
+
 const NOTE_CHARS_AN_OBSERVATION = 30;
 const OBSERVATIONS_A_NOTE = 8;
 

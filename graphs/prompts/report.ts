@@ -5,7 +5,16 @@ import type { ChatRequest, Message, ToolSpec } from "../../src/models/chat.js";
 import { fullestThatFits } from "../../src/models/window.js";
 import { assessmentOf, type TriageState } from "../../src/runtime/state.js";
 import { FENCE_RULE } from "../../src/safety/injection.js";
-import { brief, citedIn, gatheredFindings, handoffLine, isRoomy, rankedObservations, toolResults } from "./brief.js";
+import {
+  brief,
+  citedIn,
+  codesReading,
+  gatheredFindings,
+  handoffLine,
+  isRoomy,
+  rankedObservations,
+  toolResults,
+} from "./brief.js";
 import { list, objectOf, sentence, text } from "./schema.js";
 
 export const ANSWER_TOOL = "set_model_response";
@@ -103,7 +112,8 @@ export function reportRequest(state: TriageState, known: Ground, room: number): 
   const limit = state.rejections.length || answered.length ? room : Math.min(room, MAX_REQUEST_CHARS);
   return fullestThatFits(limit, mostFor("report", room), (amount) => {
     const runbookChars = amount * RUNBOOK_CHARS_AN_OBSERVATION;
-    const { text, ids } = brief(state, { ranked, amount, runbookChars, remarks: answered.slice(-amount) });
+    const remarks = [...answered.slice(-amount), codesReading(state)];
+    const { text, ids } = brief(state, { ranked, amount, runbookChars, remarks });
     const services = [...new Set([...suspected, ...namedIn(text, known.services)])];
     return {
       messages: [
@@ -124,7 +134,7 @@ export function leadRequest(
   room: number,
 ): ChatRequest {
   const handoffs = state.handoffs.filter(({ round }) => round === 1);
-  const remarks = handoffs.map((handoff) => handoffLine(state, handoff));
+  const remarks = [...handoffs.map((handoff) => handoffLine(state, handoff)), codesReading(state)];
   const gathered = gatheredFindings(state);
   const cited = handoffs.flatMap((handoff) => citedIn(state, handoff));
   const ranked = [...new Set([...gathered.slice(0, 1), ...cited, ...gathered])];

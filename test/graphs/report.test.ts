@@ -129,6 +129,17 @@ test("a hypothesis may quote a log, the alert or the runbook", async () => {
   expect((await triageShop({ replies: [answersObviously({ hypothesis })] })).run.report?.hypothesis).toBe(hypothesis);
 });
 
+test.each(["workflow", "coordinator"])("%s shows code's reading as data, which is no quotation", async (entrypoint) => {
+  const opening = (request) => /which can be wrong: ((?:\w+ ){5})[^<]*<\/data>/.exec(request.messages[1].content)[1];
+  const quotesIt = (request) => answersObviously({ hypothesis: `It logged "${opening(request)}".` })(request);
+  const { run, model } = await triageShop(
+    { replies: [quotesIt, answersObviously()] },
+    { AGENT_ENTRYPOINT: entrypoint },
+  );
+  expect(run.rules_hypothesis.startsWith(opening(model.attempts[0]))).toBe(true);
+  expect(run.steps.find(({ node }) => node === "check").errors).toEqual([expect.stringMatching(/^hypothesis: /)]);
+});
+
 test("the report may name a runbook that the agent read", async () => {
   const toolCalls = [["search_runbooks", { query: "vacuum" }]];
   const files = { "runbooks/slow-vacuum.md": "# Slow vacuum\n\nStop the vacuum.\n" };

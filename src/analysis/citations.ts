@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Assessment, Observation } from "../domain/assessment.js";
+import { type Assessment, type Finding, Observation } from "../domain/assessment.js";
 import { type FieldProblem, fieldProblems } from "../domain/errors.js";
 import type { Incident } from "../domain/incident.js";
 import { type Citation, Report } from "../domain/run.js";
@@ -167,7 +167,7 @@ const SYMPTOMS: string[] = ["failed-requests", "traffic", "chronic-errors"] sati
 
 /**
  * A model may leave the ranking, on evidence that comes from the service that it blames, names it or counts against it.
- * Against a ranking of high confidence, a symptom is not enough.
+ * Against a ranking of high confidence, a symptom is not enough, and a failed call to the ranking's cause is one.
  */
 function unsupportedBlame({ affected_services: [blamed] }: Report, cited: Citable[], ground: Ground): FieldProblem[] {
   const { affected_services, findings, confidence } = ground.ranking;
@@ -175,8 +175,11 @@ function unsupportedBlame({ affected_services: [blamed] }: Report, cited: Citabl
   const isAgainst = ({ kind, source, text }: Citable) =>
     (kind !== "incident" && namedIn(`${source} ${text}`, [blamed]).length > 0) ||
     findings.some((finding) => finding.suspect === blamed && finding.text === text);
+  const isCallToCause = ({ signal, suspect, source }: Finding) =>
+    signal === "failed-calls" && suspect === affected_services[0] && namedIn(source, [blamed]).length > 0;
   const isSymptom = ({ text }: Citable) =>
-    confidence === "high" && findings.some((finding) => finding.text === text && SYMPTOMS.includes(finding.signal));
+    confidence === "high" &&
+    findings.some((finding) => finding.text === text && (SYMPTOMS.includes(finding.signal) || isCallToCause(finding)));
   const about = cited.filter(isAgainst);
   if (!about.every(isSymptom)) return [];
   const message =

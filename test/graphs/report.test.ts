@@ -103,8 +103,9 @@ test("a reply that the token limit cut off is not judged, even if it would pass"
 });
 
 test("a model that blames another service, and cites its log, is shown beside the rules analyst", async () => {
-  const blame = { affected_services: ["tickets"], evidence: ["call to booking failed: HTTP 503"] };
-  const { run } = await triageShop({ replies: [answersObviously(blame)] });
+  const files = { "logs/tickets.log": `${timeAt(-20)} ERROR the seat map has no rows\n` };
+  const blame = { affected_services: ["tickets"], evidence: ["the seat map has no rows"] };
+  const { run } = await triageShop({ replies: [answersObviously(blame)] }, { AGENT_DATA_DIR: smallShop({ files }) });
   expect(run.disagreement).toEqual({ service: "booking", hypothesis: expect.stringContaining("booking") });
   expect(run.rules_hypothesis).toBeUndefined();
 });
@@ -120,6 +121,13 @@ test("a service's own 5xx answers do not overrule a ranking of high confidence",
     return answersObviously({ affected_services: ["tickets"], evidence: [id] })(request);
   };
   const { run } = await triageShop({ replies: [blames, blames] }, { AGENT_DATA_DIR });
+  expect([run.confidence, run.degraded_reason]).toEqual(["high", "ungrounded"]);
+  expect(run.degraded_detail).toContain("it shows only that tickets suffers");
+});
+
+test("a caller's failed calls to the cause do not overrule a ranking of high confidence", async () => {
+  const blames = answersObviously({ affected_services: ["tickets"], evidence: ["call to booking failed: HTTP 503"] });
+  const { run } = await triageShop({ replies: [blames, blames] });
   expect([run.confidence, run.degraded_reason]).toEqual(["high", "ungrounded"]);
   expect(run.degraded_detail).toContain("it shows only that tickets suffers");
 });

@@ -249,9 +249,13 @@ describe("with a model", () => {
   });
 
   it("a run in which it contradicts the ranking joins nothing", async () => {
-    const { app } = await modelApp(
-      answersObviously({ affected_services: ["cart", "main-db"], evidence: ["E1", "E2", "E3"] }),
-    );
+    const ownFault = "the price list has no rows";
+    const log = `${failingLog("query to main-db failed: connection refused")}${minutesIn(0)} ERROR ${ownFault}\n`;
+    const model = await scriptedModel({
+      replies: [answersObviously({ affected_services: ["cart", "main-db"], evidence: [ownFault] })],
+    });
+    const env = { ...model.env, AGENT_MODEL_PROVIDER: "openai-compatible" };
+    const app = await stormApp(env, stormFolder({ "logs/cart.log": log }));
     expect(await app.fire("cart")).toMatchObject([{ disagreement: { service: "main-db" }, outage_id: null }]);
   });
 

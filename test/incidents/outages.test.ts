@@ -211,14 +211,14 @@ it("keeps a run's report when its outage cannot be read", async () => {
 });
 
 describe("with a model", () => {
-  async function modelApp(...replies) {
+  async function modelApp(replies, folder) {
     const model = await scriptedModel({ replies });
-    const app = await stormApp({ ...model.env, AGENT_MODEL_PROVIDER: "openai-compatible", AGENT_ENTRYPOINT: "agent" });
-    return { model, app };
+    const env = { ...model.env, AGENT_MODEL_PROVIDER: "openai-compatible", AGENT_ENTRYPOINT: "agent" };
+    return { model, app: await stormApp(env, folder) };
   }
 
   it("a run that joins an explained outage skips it and says so, unless a person asked for the run", async () => {
-    const { model, app } = await modelApp(answersObviously());
+    const { model, app } = await modelApp([answersObviously()]);
     const [first] = await app.fire("cart");
     const [joined] = await app.fire("till");
     expect(joined).toMatchObject({ analyst: "rules", model_skipped: true, outage_id: first.outage_id });
@@ -232,14 +232,14 @@ describe("with a model", () => {
   });
 
   it("a run does not skip it for a report that Slack never got", async () => {
-    const { app } = await modelApp(answersObviously(), answersObviously());
+    const { app } = await modelApp([answersObviously(), answersObviously()]);
     const quiet = await triageQuietly(app, "cart");
     const [joined] = await app.fire("till");
     expect(joined).toMatchObject({ outage_id: quiet.outage_id, outage_report: null, model_skipped: false });
   });
 
   it("Slack gets a sound report after a degraded one, though a command wrote one in between", async () => {
-    const { app } = await modelApp(says("No idea."), says("No idea."), answersObviously(), answersObviously());
+    const { app } = await modelApp([says("No idea."), says("No idea."), answersObviously(), answersObviously()]);
     const [degraded] = await app.fire("cart");
     expect(await triageQuietly(app, "till")).toMatchObject({ degraded: false, outage_report: null });
     const [sound] = await app.fire("shelf");
@@ -251,16 +251,13 @@ describe("with a model", () => {
   it("a run in which it contradicts the ranking joins nothing", async () => {
     const ownFault = "the price list has no rows";
     const log = `${failingLog("query to main-db failed: connection refused")}${minutesIn(0)} ERROR ${ownFault}\n`;
-    const model = await scriptedModel({
-      replies: [answersObviously({ affected_services: ["cart", "main-db"], evidence: [ownFault] })],
-    });
-    const env = { ...model.env, AGENT_MODEL_PROVIDER: "openai-compatible" };
-    const app = await stormApp(env, stormFolder({ "logs/cart.log": log }));
+    const blamesCart = answersObviously({ affected_services: ["cart", "main-db"], evidence: [ownFault] });
+    const { app } = await modelApp([blamesCart], stormFolder({ "logs/cart.log": log }));
     expect(await app.fire("cart")).toMatchObject([{ disagreement: { service: "main-db" }, outage_id: null }]);
   });
 
   it("degraded runs share one report, which the first sound one replaces", async () => {
-    const { app } = await modelApp(...Array(4).fill(says("No idea.")), answersObviously());
+    const { app } = await modelApp([...Array(4).fill(says("No idea.")), answersObviously()]);
     const runs = [...(await app.fire("cart")), ...(await app.fire("till")), ...(await app.fire("shelf"))];
     expect(outagesOf(runs)).toEqual([expect.any(String)]);
     expect(runs).toMatchObject([

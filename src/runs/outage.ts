@@ -222,7 +222,7 @@ async function proposerOf(context: AppContext, { shared_action }: Run, outageId:
 /**
  * For the commit that gives a run its report. The run joins its outage if it has not yet, and its report stands for
  * the outage if there is no `standingReport`, or only a degraded one, or an earlier one on the same incident. Otherwise
- * it points to the one that does.
+ * it points to the one that does. A process with no Slack set replaces no report that Slack was sent.
  */
 export async function reportingOutage(context: AppContext, revision: Revision, blame: Blame | null): Promise<Revision> {
   const { run } = revision.record;

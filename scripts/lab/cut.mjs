@@ -30,7 +30,8 @@ function csv(rows) {
   const columns = [...new Set(rows.flatMap((row) => Object.keys(row.values)))];
   const cell = (value) => (Number.isFinite(value) ? Number(value.toFixed(3)) : "");
   const lines = rows.map((row) => [stamp(row.at), ...columns.map((column) => cell(row.values[column]))]);
-  return `${[["time", ...columns], ...lines].join("\n")}\n`;
+  const header = columns.map((column) => (/[",]/.test(column) ? `"${column.replaceAll('"', '""')}"` : column));
+  return `${[["time", ...header], ...lines].join("\n")}\n`;
 }
 
 /** Every third case gets the least that an operator would write. */
@@ -39,9 +40,9 @@ function catalog(services, index) {
   return services.map(({ name, description, owner, depends_on }) => ({ name, description, owner, depends_on }));
 }
 
-function writeLabel(file, id, { root_cause, also_acceptable, fault, kind, phrases }) {
+function writeLabel(file, id, { root_cause, also_acceptable, instance, fault, kind, also_kind, phrases }) {
   const labels = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
-  labels[id] = { root_cause, also_acceptable, fault, kind, phrases };
+  labels[id] = { root_cause, also_acceptable, instance, fault, kind, also_kind, phrases };
   writeFileSync(file, json(Object.fromEntries(Object.entries(labels).sort(([a], [b]) => a.localeCompare(b)))));
 }
 

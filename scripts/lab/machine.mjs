@@ -3,7 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, cpSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
-import { connect } from "node:net";
+import { connect, isIP } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -39,23 +39,37 @@ export class Machine {
   changes = [];
   #running = new Map();
   #releases = new Map();
-  #throttle;
+  #throttles = new Map();
 
   constructor(folder, programs) {
     this.folder = folder;
     this.programs = programs;
   }
 
-  async boot(name, services) {
+  async boot(name, { services, usesResolver }) {
     await this.sh(`mount -t tmpfs -o mode=755 tmpfs /srv && ip link set lo up && hostname ${name}-1`);
     cpSync(this.folder, "/srv", { recursive: true });
     cpSync(join(import.meta.dirname, "provider.mjs"), "/srv/provider.mjs");
     const hosts = services.flatMap((service) => service.addresses ?? []).map((address) => address.split(":")[0]);
-    const names = ["localhost", `${name}-1`, ...hosts.filter((host) => host !== "127.0.0.1")];
-    writeFileSync("/srv/hosts", names.map((host) => `127.0.0.1 ${host}\n`).join(""));
-    writeFileSync("/srv/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n");
-    await this.sh("mount --bind hosts /etc/hosts && mount --bind nsswitch.conf /etc/nsswitch.conf");
-    for (const program of Object.keys(this.programs)) mkdirSync(join(LOGS, program), { recursive: true });
+    const names = [...new Set(hosts)].filter((host) => !isIP(host));
+    const table = (list) => list.map((host) => `127.0.0.1 ${host}\n`).join("");
+    writeFileSync("/srv/names", table(names));
+    writeFileSync("/srv/hosts", table(["localhost", `${name}-1`, ...(usesResolver ? [] : names)]));
+    writeFileSync("/srv/nsswitch.conf", `passwd: files\ngroup: files\nhosts: files${usesResolver ? " dns" : ""}\n`);
+    writeFileSync("/srv/resolv.conf", "nameserver 127.0.0.1\noptions timeout:1 attempts:2\n");
+    for (const file of ["hosts", "nsswitch.conf", "resolv.conf"]) await this.sh(`mount --bind ${file} /etc/${file}`);
+    for (const program of Object.keys(this.programs)) {
+      mkdirSync(join(LOGS, this.serviceOf(program)), { recursive: true });
+    }
+  }
+
+  serviceOf(name) {
+    return this.programs[name]?.service ?? name;
+  }
+
+  /** The programs that a name stands for: all of a service's replicas, or the one program of that name. */
+  replicas(name) {
+    return Object.keys(this.programs).filter((program) => program === name || this.serviceOf(program) === name);
   }
 
   async sh(command, timeout = 180_000) {
@@ -80,7 +94,7 @@ export class Machine {
   /** Starts a program, and starts it again whenever it exits without having been stopped. */
   async start(name, env = {}) {
     const program = this.programs[name];
-    const output = openSync(join(LOGS, name, `${name}.log`), "a");
+    const output = openSync(join(LOGS, this.serviceOf(name), `${name}.log`), "a");
     const child = spawn("bash", ["-c", `exec ${program.command}`], {
       cwd: "/srv",
       env: { ...ENV, APP_VERSION: this.#version(name), ...program.env, ...env },
@@ -105,9 +119,12 @@ export class Machine {
     await once(child, "exit");
   }
 
+  /** Restarts one program, or a service's replicas one after another. */
   async restart(name, env) {
-    await this.stop(name);
-    await this.start(name, env);
+    for (const program of this.replicas(name)) {
+      await this.stop(program);
+      await this.start(program, env);
+    }
   }
 
   signal(name, signal) {
@@ -116,38 +133,43 @@ export class Machine {
 
   /** Lets a program run for only a moment in every `periodMs`, as a tight CPU quota would, but burns no CPU. */
   throttle(name, periodMs) {
-    this.#throttle = setInterval(() => {
+    const timer = setInterval(() => {
       this.signal(name, "SIGCONT");
-      setTimeout(() => this.#throttle && this.signal(name, "SIGSTOP"), 40);
+      setTimeout(() => this.#throttles.has(name) && this.signal(name, "SIGSTOP"), 40);
     }, periodMs);
+    this.#throttles.set(name, timer);
   }
 
   unthrottle(name) {
-    clearInterval(this.#throttle);
-    this.#throttle = undefined;
+    clearInterval(this.#throttles.get(name));
+    this.#throttles.delete(name);
     this.signal(name, "SIGCONT");
   }
 
   async build(name) {
-    if (this.programs[name].build) await this.sh(this.programs[name].build);
+    const { build } = this.programs[this.replicas(name)[0]];
+    if (build) await this.sh(build);
   }
 
   noteChange(service, kind, summary) {
     this.changes.push({ service, at: Date.now(), kind, summary });
   }
 
-  /** Releases the next version, with `edit` ([file, old text, new text]) made to its source. With none it is harmless. */
+  /**
+   * Releases a service's next version to each replica in turn, with `edit` ([file, old text, new text]) made to its
+   * source in /srv/SERVICE. With none it is harmless.
+   */
   async deploy(name, note, edit) {
     this.#releases.set(name, (this.#releases.get(name) ?? 0) + 1);
     await this.#roll(name, "deploy", `${name} ${this.#version(name)}${note ? `: ${note}` : ""}`, { edit });
   }
 
-  /** Restarts a program with other settings: `env`, or an `edit` to its configuration file. */
+  /** Restarts a service, or one replica, with other settings: `env`, or an `edit` to its configuration file. */
   async configure(name, summary, settings) {
     await this.#roll(name, "config", summary, settings);
   }
 
-  /** Puts back the program's own source and settings. */
+  /** Puts back the service's own source and settings. */
   async rollBack(name) {
     cpSync(join(this.folder, name), join("/srv", name), { recursive: true });
     await this.build(name);
@@ -158,18 +180,18 @@ export class Machine {
   async #roll(name, kind, summary, { edit, env }) {
     if (edit) {
       const [file, before, after] = edit;
-      const path = join("/srv", name, file);
+      const path = join("/srv", this.serviceOf(name), file);
       const source = readFileSync(path, "utf8");
       if (!source.includes(before)) throw new Error(`${file} does not hold ${before}`);
       writeFileSync(path, source.split(before).join(after));
       await this.build(name);
     }
-    this.noteChange(name, kind, summary);
+    this.noteChange(this.serviceOf(name), kind, summary);
     await this.restart(name, env);
   }
 
   #version(name) {
-    const series = this.programs[name].version;
-    return series && `${series}.${this.#releases.get(name) ?? 0}`;
+    const series = this.programs[this.replicas(name)[0]].version;
+    return series && `${series}.${this.#releases.get(this.serviceOf(name)) ?? 0}`;
   }
 }

@@ -1,13 +1,14 @@
 // The traffic that a stack gets, the meters that watch it and the alert rules that read the meters.
-// A meter is a function of (machine, service, seconds since its last reading) that returns named numbers.
+// A meter is a function of (machine, service or replica, seconds since its last reading) that returns named numbers.
 import { readdirSync, readFileSync } from "node:fs";
-import { get } from "node:http";
+import { request as send } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { markLogs } from "./cut.mjs";
 import { LOGS } from "./machine.mjs";
 
 const SLOW_MS = 1400;
+const RECENT_MS = 10_000;
 const TICKS_PER_SECOND = 100;
 const PAGE_BYTES = 4096;
 
@@ -17,11 +18,13 @@ export const oneOf = (choices) => choices[upTo(choices.length) - 1];
 export class Traffic {
   /** When a request ended in a 5xx, got no answer or was slow. */
   failures = [];
+  #sent = [];
   #waiting = new Set();
   #extra = [];
 
-  constructor(entry, load) {
+  constructor(entry, load, standingFailures = 0) {
     this.entry = entry;
+    this.standingFailures = standingFailures;
     for (const stream of load) this.#flow({ ...stream });
   }
 
@@ -36,8 +39,15 @@ export class Traffic {
 
   isWell() {
     const now = Date.now();
-    const stuck = [...this.#waiting].some((request) => now - request.began > SLOW_MS);
-    return !stuck && now - (this.failures.at(-1) ?? 0) > 1000;
+    const stuck = [...this.#waiting].filter((request) => now - request.began > SLOW_MS).length;
+    return this.isUsualSince(now - (this.standingFailures ? RECENT_MS : 1000), stuck);
+  }
+
+  /** Whether the failures since `from`, with `more` added, are within three standard deviations of the standing rate. */
+  isUsualSince(from, more = 0) {
+    const since = (times) => times.filter((at) => at >= from).length;
+    const expected = since(this.#sent) * this.standingFailures;
+    return since(this.failures) + more <= expected + 3 * Math.sqrt(expected);
   }
 
   async #flow(stream) {
@@ -47,16 +57,27 @@ export class Traffic {
     }
   }
 
-  #send({ path, method = "GET", agent = "Mozilla/5.0" }) {
+  #send({ path, method = "GET", agent = "Mozilla/5.0", body }) {
     const request = { began: Date.now() };
     const end = (failed) => {
       if (!this.#waiting.delete(request)) return;
       if (failed || Date.now() - request.began > SLOW_MS) this.failures.push(Date.now());
     };
     this.#waiting.add(request);
-    const settings = { method, agent: false, headers: { "user-agent": agent }, signal: AbortSignal.timeout(20_000) };
-    get(this.entry + path(), settings, (reply) => end(reply.resume().statusCode >= 500)).on("error", () => end(true));
+    this.#sent.push(request.began);
+    const headers = { "user-agent": agent, ...(body && { "content-type": "application/json" }) };
+    const settings = { method, agent: false, headers, signal: AbortSignal.timeout(20_000) };
+    send(this.entry + path(), settings, (reply) => end(reply.resume().statusCode >= 500))
+      .on("error", () => end(true))
+      .end(body && JSON.stringify(body()));
   }
+}
+
+/** Adds the label `instance` to each column, before any labels that it has. */
+function ofInstance(name, values) {
+  const label = `{instance="${name}"`;
+  const labelled = (column) => (column.includes("{") ? column.replace("{", `${label},`) : `${column}${label}}`);
+  return Object.fromEntries(Object.entries(values).map(([column, value]) => [labelled(column), value]));
 }
 
 export class Monitor {
@@ -66,17 +87,22 @@ export class Monitor {
   marks = [markLogs()];
 
   constructor(machine, meters, seconds) {
-    for (const service of Object.keys(meters)) this.rows[service] = [];
+    for (const name of Object.keys(meters)) this.rows[machine.serviceOf(name)] = [];
     let last = Date.now();
     setInterval(() => {
       const at = Date.now();
       const elapsed = (at - last) / 1000;
       last = at;
       this.marks.push(markLogs());
-      for (const [service, list] of Object.entries(meters)) {
-        Promise.all(list.map((meter) => meter(machine, service, elapsed))).then((readings) =>
-          this.rows[service].push({ at, values: Object.assign({}, ...readings) }),
+      for (const [service, rows] of Object.entries(this.rows)) {
+        const names = Object.keys(meters).filter((name) => machine.serviceOf(name) === service);
+        const readings = names.flatMap((name) =>
+          meters[name].map(async (meter) => {
+            const values = await meter(machine, name, elapsed);
+            return name === service ? values : ofInstance(name, values);
+          }),
         );
+        Promise.all(readings).then((all) => rows.push({ at, values: Object.assign({}, ...all) }));
       }
     }, seconds * 1000);
   }
@@ -118,8 +144,8 @@ export function processMeter([cpu, memory, descriptors]) {
 /** Rates and latency from an access log. `pattern` captures `status`, and the time taken as `ms`, `us` or `s`. */
 export function requestMeter(file, pattern) {
   let offset = 0;
-  return (_machine, service, seconds) => {
-    const log = readFileSync(join(LOGS, service, file));
+  return (machine, name, seconds) => {
+    const log = readFileSync(join(LOGS, machine.serviceOf(name), file));
     const requests = [...log.subarray(offset).toString().matchAll(pattern)].map((match) => match.groups);
     offset = log.length;
     const times = requests.map(({ ms, us, s }) => Number(ms ?? (us ? us / 1000 : s * 1000))).sort((a, b) => a - b);
@@ -133,19 +159,34 @@ export function requestMeter(file, pattern) {
   };
 }
 
-const lately = (rows, column) => rows.filter((row) => row.at > Date.now() - 21_000).map((row) => row.values[column]);
-const sum = (values) => values.reduce((total, value) => total + (value ?? 0), 0);
+const recent = (rows) => rows.filter((row) => row.at > Date.now() - 21_000);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-export function errorAlert(service, title, severity = "SEV2") {
-  const fires = (rows) => sum(lately(rows, "http_5xx_per_second")) > 0.05 * sum(lately(rows, "requests_per_second"));
-  return { service, title, severity, summary: `More than 5% of requests to ${service} ended in a 5xx.`, fires };
+/** The last 20 seconds of a metric's readings, under any labels. */
+function lately(rows, metric) {
+  const cells = recent(rows).flatMap((row) => Object.entries(row.values));
+  const named = cells.filter(([column]) => column === metric || column.startsWith(`${metric}{`));
+  return named.map(([, value]) => value).filter(Number.isFinite);
 }
 
-/** Fires when the mean of the last 20 seconds is above `limit`. */
+export function errorAlert(service, title, severity = "SEV2", percent = 5) {
+  const fires = (rows) =>
+    100 * sum(lately(rows, "http_5xx_per_second")) > percent * sum(lately(rows, "requests_per_second"));
+  const summary = `More than ${percent}% of requests to ${service} ended in a 5xx.`;
+  return { service, title, severity, summary, fires };
+}
+
+/** Fires when the mean of the last 20 seconds, over all replicas, is above `limit`. */
 export function levelAlert(service, title, column, limit, severity = "SEV2") {
   const fires = (rows) => {
-    const values = lately(rows, column).filter((value) => value !== undefined);
+    const values = lately(rows, column);
     return sum(values) > limit * values.length;
   };
   return { service, title, severity, summary: `${column} of ${service} is above ${limit}.`, fires };
+}
+
+/** Fires when a rate, summed over all replicas, has been below `limit` on average for the last 20 seconds. */
+export function dropAlert(service, title, column, limit, severity = "SEV2") {
+  const fires = (rows) => sum(lately(rows, column)) < limit * recent(rows).length;
+  return { service, title, severity, summary: `${column} of ${service} is below ${limit}.`, fires };
 }

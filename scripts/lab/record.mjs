@@ -4,11 +4,17 @@
 //
 // A stack is a folder under stacks/ whose stack.mjs exports:
 //   services       what an operator would write in services.json
-//   programs       by name: {command, env?, build?, ready?, version?, stopSignal?}; its output goes to logs/NAME/
+//   programs       by name: {command, env?, build?, ready?, version?, stopSignal?, service?}; its output goes to
+//                  logs/NAME/NAME.log. With `service` it is a replica, and its output goes to logs/SERVICE/NAME.log
+//   withoutLogs    the services whose logs are left out
+//   usesResolver   true if names are looked up at 127.0.0.1:53, where the stack runs a resolver that serves /srv/names
 //   setUp(machine) prepares the files and starts the programs
-//   load           requests as {perSecond, path(), method?}, sent to `entry`
-//   meters         by service: the meters (measure.mjs) that make its CSV, read every `sampleSeconds`
-//   cases          {fault, kind?, root_cause, also_acceptable?, phrases, alert, proof?, before?, cause, mend}
+//   load           requests as {perSecond, path(), method?, agent?, body()?}, sent to `entry`
+//   standingFailures  the share of those requests that end in a 5xx or are slow when nothing is wrong; 0 if left out
+//   meters         by service or replica: the meters (measure.mjs) that make the service's CSV, read every
+//                  `sampleSeconds`. A replica's columns get the label {instance="NAME"}
+//   cases          {fault, kind?, also_kind?, root_cause, also_acceptable?, instance?, phrases, alert, proof?,
+//                  before?, lead?, cause, mend}; `lead` is the seconds between `before` and `cause`
 // A case is kept only if its alert fired, the logs match its `proof`, and the stack recovered afterwards.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -51,7 +57,7 @@ async function recordInNamespaces(name) {
 async function play(scene, { stack, machine, monitor, traffic }) {
   if (scene.before) {
     await scene.before(machine);
-    await sleep(pace.afterDeploy * 1000);
+    await sleep((options.rehearse ? pace.afterDeploy : (scene.lead ?? pace.afterDeploy)) * 1000);
   }
   const firing = () => scene.alert.fires(monitor.rows[scene.alert.reads ?? scene.alert.service]);
   if (!(await until(() => !firing(), { seconds: 60 }))) return { problem: "the alert fired before the fault" };
@@ -62,6 +68,7 @@ async function play(scene, { stack, machine, monitor, traffic }) {
   await sleep(pace.afterAlert * 1000);
   const ended = markLogs();
   const failures = traffic.failures.filter((at) => at >= began.at).length;
+  const harmless = traffic.isUsualSince(began.at);
 
   await scene.mend(machine, traffic);
   const healthy = () => traffic.isWell() && (stack.isWell?.(monitor.rows) ?? true);
@@ -70,7 +77,7 @@ async function play(scene, { stack, machine, monitor, traffic }) {
   const written = [...logsBetween(began, ended).values()].join("\n");
   if (!fired) return { problem: "the alert did not fire" };
   if (scene.proof && !scene.proof.test(written)) return { problem: `no log matches ${scene.proof}` };
-  if (scene.root_cause === null && failures > 0) return { problem: "requests failed during a false alarm" };
+  if (scene.root_cause === null && !harmless) return { problem: "more requests than usual failed in a false alarm" };
   return { alertAt, ended, failures };
 }
 
@@ -78,9 +85,9 @@ async function record(name) {
   const folder = join(here, "stacks", name);
   const stack = await import(join(folder, "stack.mjs"));
   const machine = new Machine(folder, stack.programs);
-  await machine.boot(name, stack.services);
+  await machine.boot(name, stack);
   await stack.setUp(machine);
-  const traffic = new Traffic(stack.entry, stack.load);
+  const traffic = new Traffic(stack.entry, stack.load, stack.standingFailures);
   const monitor = new Monitor(machine, stack.meters, stack.sampleSeconds);
   say("is up");
   await sleep(pace.warmUp * 1000);

@@ -1,5 +1,7 @@
 import { type ClusterProblem, problemsOf } from "../detect/cluster/index.js";
 import type { ServiceReading } from "../detect/evidence.js";
+import { shortened } from "../detect/logs/passages.js";
+import { hasTrace, readStack, rootExceptionIn } from "../detect/logs/stack.js";
 import { isIncomplete } from "../domain/assessment.js";
 import { bareService, type Service } from "../domain/catalog.js";
 import { toSlug, UNKNOWN_SERVICE } from "../domain/ids.js";
@@ -9,7 +11,6 @@ import { groupBy } from "../domain/statistics.js";
 import { MINUTE, type TimeWindow, windowAround } from "../domain/time.js";
 import { directoryOf, type ObjectRef, type Workload, workloadsOf } from "../estate/cluster/workloads.js";
 import type { ToolContext } from "../runtime/tool.js";
-import { redactedStart } from "../safety/redact.js";
 import { findWorkloads, mayHold } from "../sources/cluster/scope.js";
 import type { EvidenceReader } from "./reader.js";
 
@@ -34,14 +35,12 @@ async function withLastWords(
     .map(({ passage }) => passage.entry)
     .filter(({ place = "" }) => problem.gravity === "down" || pods.some((name) => place.includes(name)));
   const error = own.find(({ level }) => level === "fatal" || level === "error");
-  const [first = "", ...rest] = redactedStart((error ?? own[0])?.raw ?? "", MAX_ENTRY_LENGTH)
-    .trim()
-    .split("\n");
-  // Python names the error below its stack, and the others above.
-  const lastWords = first.includes("Traceback") ? (rest.at(-1) ?? first) : first;
+  const entry = shortened((error ?? own[0])?.raw ?? "", MAX_ENTRY_LENGTH).trim();
+  const lastWords = rootExceptionIn(entry) ?? entry.split("\n", 1)[0] ?? "";
+  const thrownAt = hasTrace(entry) ? readStack(entry).frame?.place : undefined;
   // A full disk or a refused password, in the very last entry, is the way in which it fails.
   const why = error && error === own[0] ? mechanismOf(lastWords)?.mechanism : undefined;
-  return { ...problem, lastWords, mechanism: causeOfEnd(why, problem.mechanism) };
+  return { ...problem, lastWords, thrownAt, mechanism: causeOfEnd(why, problem.mechanism) };
 }
 
 /** Whether an alert is about this object. One that names a workload or a Service may be about anything that befalls it. */

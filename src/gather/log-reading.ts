@@ -1,18 +1,17 @@
 import type { ServiceLogs } from "../detect/evidence.js";
-import { type Passage, Passages, passageIn, type Written } from "../detect/logs/passages.js";
+import type { Written } from "../detect/logs/passages.js";
 import { PatternTable } from "../detect/logs/patterns.js";
 import { TraceSample } from "../detect/logs/requests.js";
 import { TroubleTable } from "../detect/logs/troubles.js";
 import type { SourceState } from "../domain/assessment.js";
 import { sum } from "../domain/statistics.js";
 import { plural } from "../domain/text.js";
-import { redact } from "../safety/redact.js";
 import type { LogSource, ReadRequest } from "../sources/ports.js";
 
 /** What is made of one service's logs as they stream past. */
 
-/** The most lines that a search gives. */
-export const MAX_MATCHES = 100;
+/** Of a log that is too long to keep: the most that a search gives, and one to show that there are more. */
+const NEWEST = 101;
 
 /** An entry as it was written. It is not yet redacted. */
 export interface Line extends Written {
@@ -39,7 +38,7 @@ const LINE_BYTES = 128;
 
 export const bytesOfLines = (lines: Line[]): number => sum(lines.map(({ raw }) => LINE_BYTES + raw.length));
 
-const newestLast = (a: Pick<Line, "time">, b: Pick<Line, "time">) => (a.time ?? 0) - (b.time ?? 0);
+export const newestLast = (a: Pick<Line, "time">, b: Pick<Line, "time">) => (a.time ?? 0) - (b.time ?? 0);
 
 /** Keeps every line while they fit in `room` bytes, and after that only the newest, however long the log is. */
 class Lines {
@@ -49,17 +48,18 @@ class Lines {
 
   add(line: Line): void {
     this.room -= LINE_BYTES + line.raw.length;
-    if (this.#kept.push(line) >= 5 * MAX_MATCHES && this.room < 0) this.#kept = this.#newest();
+    if (this.#kept.push(line) >= 5 * NEWEST && this.room < 0) this.#kept = this.#newest();
   }
 
   result(): Pick<LogRead, "lines" | "hasAllLines"> {
-    if (this.room >= 0) return { lines: this.#kept, hasAllLines: true };
+    const hasAllLines = this.room >= 0 || this.#kept.length < NEWEST;
+    if (this.room >= 0) return { lines: this.#kept, hasAllLines };
     // A copy: each slice would keep alive the block of text that it was cut from.
-    return { lines: structuredClone(this.#newest()), hasAllLines: false };
+    return { lines: structuredClone(hasAllLines ? this.#kept : this.#newest()), hasAllLines };
   }
 
   #newest(): Line[] {
-    return this.#kept.sort(newestLast).slice(-MAX_MATCHES);
+    return this.#kept.sort(newestLast).slice(-NEWEST);
   }
 }
 
@@ -79,8 +79,8 @@ export async function collectLogs(
     const name = `${source.kind}/${request.service.name}`;
     let ungrouped = 0;
     const state = await source.read(request, (entry) => {
-      const { line, time, level, raw, place } = entry;
-      lines.add({ source: name, line, time, level, raw, place });
+      const { line, time, level, raw, place, instance } = entry;
+      lines.add({ source: name, line, time, level, raw, place, instance });
       const row = table.add(entry, name);
       if (!row) return void ungrouped++;
       troubles.add(entry, row, name);
@@ -96,52 +96,4 @@ export async function collectLogs(
 function overflowed({ name, status, detail }: SourceState, ungrouped: number): SourceState {
   const cut = `too many distinct patterns: ${plural(ungrouped, "line")} left ungrouped`;
   return { name, status: status === "failed" ? status : "truncated", detail: detail ? `${detail}; ${cut}` : cut };
-}
-
-export interface Search {
-  /** In lower case. Every line holds the empty one. */
-  query: string;
-  limit: number;
-}
-
-type Match = Pick<Line, "source" | "time" | "raw"> & { passage: Passage };
-
-export interface Matches {
-  states: SourceState[];
-  /** Newest first. */
-  lines: Match[];
-}
-
-const holds = (text: string, query: string) => text.toLowerCase().includes(query);
-
-/** Newest first. The test after redaction keeps a query from spelling out a secret letter by letter. */
-function newestMatches<Found extends Line | Match>(lines: Found[], { query, limit }: Search): Found[] {
-  const matches: Found[] = [];
-  for (const line of lines.toSorted(newestLast).reverse()) {
-    if (matches.length === limit) break;
-    if (!query || (holds(line.raw, query) && holds(redact(line.raw), query))) matches.push(line);
-  }
-  return matches;
-}
-
-/** Searches the lines that a read has kept. */
-export const searchLines = (lines: Line[], search: Search): Match[] =>
-  newestMatches(lines, search).map((line) => ({ ...line, passage: passageIn(lines, line) }));
-
-/** Reads the logs for the newest lines that match. */
-export async function searchLogs(sources: LogSource[], request: ReadRequest, search: Search): Promise<Matches> {
-  let kept: Match[] = [];
-  const states = await Promise.all(
-    sources.map((logs) => {
-      const source = `${logs.kind}/${request.service.name}`;
-      const passages = new Passages((entry) => entry);
-      return logs.read(request, (entry) => {
-        const { time, raw } = entry;
-        if (search.query && !holds(raw, search.query)) return passages.pass(entry);
-        kept.push({ source, time, raw, passage: passages.open(entry) });
-        if (kept.length >= 1000) kept = newestMatches(kept, search).reverse();
-      });
-    }),
-  );
-  return { states: states.filter((state) => state !== null), lines: newestMatches(kept, search) };
 }

@@ -1,3 +1,4 @@
+import type { Written } from "../detect/logs/passages.js";
 import { isIncomplete, type SourceState } from "../domain/assessment.js";
 import { bareService, type Service } from "../domain/catalog.js";
 import { type Slug, UNKNOWN_SERVICE } from "../domain/ids.js";
@@ -9,16 +10,8 @@ import type { RunScope } from "../runtime/typed-node.js";
 import { redact } from "../safety/redact.js";
 import type { LogSource, ReadingRun, ReadRequest, Source, Sourced, Sources, TraceReading } from "../sources/ports.js";
 import { SharedReads } from "../sources/shared-reads.js";
-import {
-  bytesOfLines,
-  bytesOfLogs,
-  collectLogs,
-  type LogRead,
-  type Matches,
-  type Search,
-  searchLines,
-  searchLogs,
-} from "./log-reading.js";
+import { bytesOfLines, bytesOfLogs, collectLogs, type LogRead } from "./log-reading.js";
+import { type Matches, type Search, searchLines, searchLogs } from "./log-search.js";
 import { Turns } from "./turns.js";
 
 export interface Target {
@@ -79,13 +72,25 @@ export class EvidenceReader {
 
   /** In a run, the lines that were kept when the log was read answer most searches. */
   async search(target: Target, search: Search, context: ToolContext): Promise<Matches> {
-    const kept = context.run ? await this.logs(target, context) : null;
+    const kept = context.run && !target.afresh ? await this.logs(target, context) : null;
     if (kept && !kept.states.some(hasFailed)) {
       const lines = searchLines(kept.lines, search);
-      if (kept.hasAllLines || !search.query || lines.length === search.limit) return { states: kept.states, lines };
+      if (kept.hasAllLines || lines.length === search.limit) return { states: kept.states, lines };
     }
     const { states, lines } = await searchLogs(this.#logsInTurn(), this.#requestOf(target, context), search);
     return { states: states.map(redacted), lines };
+  }
+
+  /** Hands over every entry, for a count that no digest holds. */
+  async scan(target: Target, context: ToolContext, onEntry: (entry: Written) => void): Promise<SourceState[]> {
+    const kept = context.run && !target.afresh ? await this.logs(target, context) : null;
+    if (kept?.hasAllLines && !kept.states.some(hasFailed)) {
+      for (const line of kept.lines) onEntry(line);
+      return kept.states;
+    }
+    const request = this.#requestOf(target, context);
+    const states = await Promise.all(this.#logsInTurn().map((source) => source.read(request, onEntry)));
+    return states.filter((state) => state !== null).map(redacted);
   }
 
   /** The items of every source that covers the service. */

@@ -266,7 +266,8 @@ export function describeProblem(problem: ClusterProblem, source: string) {
   // A container chooses its own last words.
   const quote = (lead: string, words = "") =>
     words && !looksLikeOrders(words) ? `${lead}“${excerpt(words, 240)}”` : "";
-  const said = quote(": ", problem.said) + quote("; its last words were ", problem.lastWords);
+  const thrown = problem.thrownAt ? `, from ${excerpt(problem.thrownAt, 80)}` : "";
+  const said = quote(": ", problem.said) + quote("; its last words were ", problem.lastWords) + thrown;
   const names = listed(
     workloads.map(({ name }) => name),
     6,

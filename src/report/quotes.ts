@@ -1,4 +1,5 @@
 import type { PatternChange, Sample } from "../detect/logs/patterns.js";
+import { frameText, hasTrace, readStack, rootExceptionIn } from "../detect/logs/stack.js";
 import { clip, clock, oneLine, plural } from "../domain/text.js";
 import { excerpt, redact } from "../safety/redact.js";
 
@@ -21,9 +22,17 @@ function quoteOf({ message, raw }: Sample, max = 200, telling = 0): string {
 /** A real line inside a sentence. The marks are curly because log lines are full of straight ones. */
 export const quotation = (sample: Sample, max = 140, telling = 0): string => `“${quoteOf(sample, max, telling)}”`;
 
+/** The application's own frame, if the entry has a stack trace and `quote` does not show it. */
+function thrownAt({ raw, passage }: Pick<Sample, "raw" | "passage">, quote: string): string {
+  const { frame } = readStack(passage?.entry.raw ?? raw);
+  return frame && hasTrace(raw) && !quote.includes(frame.place) ? `, from ${excerpt(frame.place, 80)}` : "";
+}
+
 /** A quotation as a line of evidence, with its own time. */
-export const quotedAt = (service: string, sample: Sample, telling = 0): string =>
-  `${service} logged${sample.time === null ? "" : ` at ${clock(sample.time)}`}: ${quotation(sample, 220, telling)}`;
+export function quotedAt(service: string, sample: Sample, telling = 0): string {
+  const quote = quotation(sample, 220, telling);
+  return `${service} logged${sample.time === null ? "" : ` at ${clock(sample.time)}`}: ${quote}${thrownAt(sample, quote)}`;
+}
 
 const MAX_LINE_SHOWN = 220;
 
@@ -53,7 +62,30 @@ export function headlineOf(change: PatternChange, showTime: (time: number) => st
 }
 
 /** The pattern's real line, redacted and short. */
-export const sampleLineOf = ({ stats }: PatternChange): string => quoteOf(stats.sample, MAX_LINE_SHOWN);
+export function sampleLineOf({ stats: { sample } }: PatternChange): string {
+  const quote = quoteOf(sample, MAX_LINE_SHOWN);
+  return quote + thrownAt(sample, quote);
+}
+
+const LISTED_FRAME = /^(?:\s|#\d).{0,500}[:(]\d/;
+
+/** An entry on one line of at most `max` characters. A stack trace gives way to its exception and the own frame. */
+export function entryLine(raw: string, max: number): string {
+  if (raw.length <= max || !hasTrace(raw)) return excerpt(raw, max);
+  // Redacted whole: what makes a value a secret may stand on the line before it.
+  const safe = redact(raw);
+  const [own, root] = [readStack(safe).frame, rootExceptionIn(safe)];
+  const lines = safe.split("\n");
+  const head = oneLine(
+    root ? (lines[0] ?? "") : lines.filter((line, at) => at === 0 || !LISTED_FRAME.test(line)).join(" "),
+  );
+  const ends = [
+    ...(root && !head.slice(0, max / 2).includes(oneLine(root)) ? [clip(oneLine(root), max / 2)] : []),
+    ...(own ? [`at ${clip(oneLine(frameText(own)), max / 4)}`] : []),
+  ];
+  const rest = ends.map((part) => ` … ${part}`).join("");
+  return (clip(head, max - rest.length) + rest).replaceAll("… …", "…");
+}
 
 /** One line for a report or a prompt. */
 export const describePatternChange = (change: PatternChange): string =>

@@ -1,15 +1,15 @@
 import { z } from "zod";
+import { shortened } from "../detect/logs/passages.js";
 import { comparePatterns } from "../detect/logs/trends.js";
 import { plural } from "../domain/text.js";
 import { timestampOrNull, toTimestamp } from "../domain/time.js";
-import { MAX_MATCHES } from "../gather/log-reading.js";
 import type { EvidenceReader } from "../gather/reader.js";
-import { describePatternChange } from "../report/quotes.js";
+import { describePatternChange, entryLine } from "../report/quotes.js";
 import { passageSample, patternSample } from "../report/samples.js";
 import { defineTool } from "../runtime/tool.js";
-import { excerpt, redactedStart } from "../safety/redact.js";
 import { AT, coverageRemarks, limitArgument, queryArgument, targetArgument } from "./arguments.js";
 
+const MAX_MATCHES = 100;
 const MAX_PATTERNS = 20;
 const MAX_LINE_LENGTH = 2000;
 const MAX_OBSERVATION_LENGTH = 400;
@@ -32,14 +32,14 @@ export const searchServiceLogs = (reader: EvidenceReader) =>
         result: {
           service: target.service.name,
           count: matches.length,
-          lines: matches.map(({ raw }) => redactedStart(raw, MAX_LINE_LENGTH)),
+          lines: matches.map(({ raw }) => shortened(raw, MAX_LINE_LENGTH)),
           sources: states,
         },
         observations: matches.map(({ source, time, raw, passage }) => ({
           kind: "log",
           source,
           time: timestampOrNull(time),
-          text: excerpt(raw, MAX_OBSERVATION_LENGTH),
+          text: entryLine(raw, MAX_OBSERVATION_LENGTH),
           sample: () => passageSample(passage),
         })),
         remarks: coverageRemarks(states, matches.length, "No line matches."),

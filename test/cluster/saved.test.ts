@@ -156,7 +156,7 @@ describe("a run", () => {
     ];
     const { fault, report } = await run(app("web", { pods: [died("Error", 1)] }), { "logs/web.log": trace.join("\n") });
     expect(fault.kind).toBe("disk");
-    expect(report.evidence.join()).toContain("its last words were “OSError: No space left on device”");
+    expect(report.evidence.join()).toContain("its last words were “OSError: No space left on device”, from a.py:1");
   });
 
   test("gives the command that undoes the release which brought the fault", async () => {

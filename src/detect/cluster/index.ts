@@ -22,6 +22,8 @@ export interface ClusterProblem extends Problem {
   isOfDns: boolean;
   /** The end of the log of a container that died. */
   lastWords?: string | undefined;
+  /** The application's own frame, if those came with a stack trace. */
+  thrownAt?: string | undefined;
   /** In a run: the service that its first workload is known as, and whether the alert names its very object. */
   owner?: Slug | undefined;
   isAlertsObject?: boolean;

@@ -1,8 +1,9 @@
 import { clip } from "../../domain/text.js";
 import { redact } from "../../safety/redact.js";
 import type { LogEntry } from "../../sources/ports.js";
+import { frameText, readStack, rootExceptionIn } from "./stack.js";
 
-export type Written = Pick<LogEntry, "line" | "time" | "level" | "raw" | "place">;
+export type Written = Pick<LogEntry, "line" | "time" | "level" | "raw" | "place" | "instance">;
 
 /** An entry among its neighbours. It is not yet redacted. */
 export interface Passage {
@@ -13,12 +14,19 @@ export interface Passage {
   alike: Written[];
 }
 
-/** Redacted text that keeps its lines. A stack trace may name its cause at either end, so a long one loses its middle. */
+/** Redacted text that keeps its lines. A long stack trace loses its middle, but for the exception and the own frame. */
 export function shortened(text: string, max: number): string {
   const safe = redact(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, " ");
   if (safe.length <= max) return safe;
   const tail = safe.slice(-Math.floor(max / 3)).replace(/^[^\n]{0,200}\n|^[\uDC00-\uDFFF]/, "");
-  return `${clip(safe, max - tail.length - 1)}\n${tail}`;
+  const ends = `${safe.slice(0, max / 3)}\n${tail}`;
+  const [{ frame }, exception] = [readStack(safe), rootExceptionIn(safe)];
+  const saved = [
+    ...(exception && !ends.includes(exception) ? [exception] : []),
+    ...(frame && readStack(ends).frame?.place !== frame.place ? [`  at ${frameText(frame)}`] : []),
+  ];
+  const middle = saved.map((line) => `${clip(line, Math.floor(max / 8))}\n…\n`).join("");
+  return `${clip(safe, max - middle.length - tail.length - 1)}\n${middle}${tail}`;
 }
 
 export const MAX_CITED_CHARS = 6000;

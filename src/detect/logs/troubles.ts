@@ -5,6 +5,7 @@ import type { TimeWindow } from "../../domain/time.js";
 import { SERVER_KINDS, type ServerKind } from "../../estate/servers.js";
 import type { LogEntry } from "../../sources/ports.js";
 import { type PatternStats, PatternTable, type Sample, severityOf, soundsLikeTrouble } from "./patterns.js";
+import { type Frame, readStack, SOURCE } from "./stack.js";
 import { foldFamilies } from "./trends.js";
 
 /** What one entry says of a failure. */
@@ -20,8 +21,7 @@ export interface Account {
   route: string | null;
   /** The kinds of server whose client libraries show in it, the most particular first. */
   servers: ServerKind[];
-  /** The application's own frame in the stack trace, such as `app.py:36`, and the code or the method there. */
-  frame: { place: string; code: string } | null;
+  frame: Frame | null;
   /** What the program added on a line of its own, such as the process that holds a lock. */
   detail: string | null;
 }
@@ -61,7 +61,7 @@ const PATH_FIELD = /(?:path|ur[il]|route|target)"?[=:] ?"?(\/[^\s"?,]*)/i;
 /** A named field; HAProxy's place after its timers; before the method, as Gin has it; or after the protocol, as uWSGI has. */
 const STATUS = /(?:(?:status(?:_?code)?|\bcode)"?[=:] ?"?| (?:-?\d+\/){4}\+?-?\d+ |\| |\(HTTP\/[\d.]+ )([1-5]\d\d)\b/i;
 
-function servedRequestIn(raw: string): ServedRequest | null {
+export function servedRequestIn(raw: string): ServedRequest | null {
   const text = raw.slice(0, MAX_TEXT).split("\n", 1)[0] ?? "";
   const [, method = METHOD_FIELD.exec(text)?.[1], path = PATH_FIELD.exec(text)?.[1], status = STATUS.exec(text)?.[1]] =
     REQUEST_LINE.exec(text) ?? [];
@@ -70,8 +70,6 @@ function servedRequestIn(raw: string): ServedRequest | null {
   return { route: `${method} ${steps.join("/").slice(0, 80)}`, status: Number(status) };
 }
 
-/** How source files end. `cart.lua:19` is a place in the code, and no address. */
-const SOURCE = "java|kt|scala|groovy|clj|go|[cm]?jsx?|tsx?|rb|rs|cs|php|pl|pm|exs?|erl|lua|swift|dart";
 const HOST = String.raw`[a-z][\w.-]{0,100}|\d{1,3}(?:\.\d{1,3}){3}`;
 const ADDRESSES = [
   // First, because the address beside it is the name server's.
@@ -99,32 +97,6 @@ function addressIn(text: string): Account["address"] {
     if (host) return { host: host.toLowerCase(), port: port ? Number(port) : null };
   }
   return null;
-}
-
-const FRAME = new RegExp(
-  String.raw`File "([^"\n]{1,300})", line (\d+)[^\n]*(?:\n {4}([^\n]{1,200}))?|([\w$./@-]{0,200}\()?([\w./@-]{1,300}\.(?:${SOURCE}))(?::|:line |\(| on line | line )(\d+)`,
-  "g",
-);
-const LIBRARY =
-  /(?:site|dist)-packages|node_modules|\/(?:gems|vendor|pkg\/mod|\.cargo|rustc)\/|\/lib\/(?:python|ruby|go)|\/usr\/(?:share|lib)\/|\/src\/(?:runtime|net)\/|^(?:java|javax|jakarta|jdk|sun|com\.sun|kotlin|scala|org\.(?:springframework|apache|eclipse|hibernate|postgresql|mariadb)|com\.(?:zaxxer|mysql)|io\.(?:netty|grpc))\./;
-
-/**
- * The application's own innermost frame, and the part of the trace that lies inside it: the library that it was
- * calling, not the framework that called it. Python prints the innermost frame last, and the others print it first.
- */
-function readStack(raw: string): { frame: Account["frame"]; inside: string } {
-  const frames = [...raw.matchAll(FRAME)].flatMap((match) => {
-    const [, python, pythonLine, code = "", method = "", path = "", line] = match;
-    if (LIBRARY.test(python ?? method + path)) return [];
-    return { file: python ?? path, line: pythonLine ?? line, code: code || method, python, at: match.index };
-  });
-  const frame = frames[0]?.python ? frames.at(-1) : frames[0];
-  const inside = frame?.python ? raw.slice(frame.at) : raw.slice(0, frame?.at ?? MAX_TEXT);
-  return {
-    frame: frame ? { place: `${frame.file.split("/").slice(-2).join("/")}:${frame.line}`, code: frame.code } : null,
-    // Python prints its source between the frames, and code that mentions a database is no error from one.
-    inside: inside.replace(/(File "[^\n]*\n) {4}[^\n]*/g, "$1"),
-  };
 }
 
 const DETAIL = /(?:^|\s)DETAIL: +([^\n]{1,300})/;

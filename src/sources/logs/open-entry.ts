@@ -1,7 +1,7 @@
 import type { LogEntry, LogLevel } from "../ports.js";
 import { anyOf, isRoutine, isSentence } from "./statement.js";
 
-/** Beyond this, further lines of a stack trace are left out of `raw`; its exception still reaches `message`. */
+/** Beyond this, further lines of a stack trace are left out of `raw`, but for its exception. */
 const MAX_RAW_LENGTH = 32 * 1024;
 const MAX_QUERY_LENGTH = 1000;
 /** The lines of one entry are written together, so a runtime stamps them within moments. */
@@ -179,6 +179,8 @@ export class OpenEntry {
   close(): LogEntry {
     const { entry } = this;
     if (this.hasTrace) entry.alike = undefined;
+    if (entry.raw.length >= MAX_RAW_LENGTH && !entry.raw.includes(this.#exception))
+      entry.raw += `\n…\nCaused by: ${this.#exception}`;
     if (this.#exception && !entry.message.endsWith(this.#exception)) {
       const said = entry.message.replace(/[: ]{0,2}(?:Traceback \(most recent call last\))?:?$/, "");
       entry.message = NO_MESSAGE.test(said) ? this.#exception : `${said}: ${this.#exception}`;

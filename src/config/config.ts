@@ -3,7 +3,7 @@ import { isIPv4 } from "node:net";
 import { parse } from "dotenv";
 import type { z } from "zod";
 import { codeOf } from "../domain/errors.js";
-import { quoted } from "../domain/text.js";
+import { listed, quoted } from "../domain/text.js";
 import { SECOND } from "../domain/time.js";
 import { decodeText } from "../io/text-file.js";
 import { Settings } from "./settings.js";
@@ -15,6 +15,10 @@ const RETIRED_SETTING = "AGENT_GATEWAY_ENABLED";
 
 export const isLoopback = (host: string): boolean =>
   ["localhost", "::1", "[::1]"].includes(host.toLowerCase()) || (isIPv4(host) && host.startsWith("127."));
+
+/** With no way to sign in, the service listens on loopback only, and whoever reaches it may do everything. */
+export const isOpen = (settings: { AGENT_API_TOKENS?: unknown; AGENT_OIDC_ISSUER?: unknown }): boolean =>
+  settings.AGENT_API_TOKENS === undefined && settings.AGENT_OIDC_ISSUER === undefined;
 
 /** Each rule parses only the variables that it needs, so that an error in another field never hides it. */
 const valid = <Value>(schema: z.ZodType<Value>, text: string | undefined) => schema.safeParse(text).data;
@@ -29,6 +33,19 @@ function geminiProblem(env: Environment): string | false {
   }
   if (hasKey) return `takes GOOGLE_API_KEY or ${vertex}, not both; unset one`;
   return missing && `with ${vertex} needs ${missing}; or use GOOGLE_API_KEY instead`;
+}
+
+const SIGN_ON = ["AGENT_OIDC_ISSUER", "AGENT_OIDC_CLIENT_ID", "AGENT_OIDC_CLIENT_SECRET", "AGENT_OIDC_ROLES"];
+
+/** Half of these settings must not start a service that is open to all. */
+function* signOnProblems(env: Environment): Iterable<string> {
+  const given = SIGN_ON.filter((name) => env[name] !== undefined);
+  const missing = [...SIGN_ON, "AGENT_PUBLIC_URL"].filter((name) => env[name] === undefined);
+  if (given.length > 0 && missing.length > 0)
+    yield `${given[0]} is for single sign-on, which also needs ${listed(missing, missing.length)}; or unset ${listed(given, given.length)}`;
+  const issuer = URL.parse(env.AGENT_OIDC_ISSUER ?? "");
+  if (issuer?.protocol === "http:" && !isLoopback(issuer.hostname))
+    yield "AGENT_OIDC_ISSUER is sent the client's secret, so it must begin with https:// unless it is on loopback";
 }
 
 function* crossFieldProblems(env: Environment, isWorker: boolean): Iterable<string> {
@@ -48,8 +65,9 @@ function* crossFieldProblems(env: Environment, isWorker: boolean): Iterable<stri
     valid(shape.AGENT_ENTRYPOINT, env.AGENT_ENTRYPOINT) === "agent"
   )
     yield "AGENT_ENTRYPOINT=agent lets a model choose the tools, so it cannot run with AGENT_MODEL_PROVIDER=none; set AGENT_ENTRYPOINT to workflow or coordinator, or choose a provider";
-  if (host && !isLoopback(host) && env.AGENT_API_TOKENS === undefined)
-    yield `AGENT_HOST=${quoted(host)} is not loopback; set AGENT_API_TOKENS, or listen on 127.0.0.1`;
+  if (host && !isLoopback(host) && isOpen(env))
+    yield `AGENT_HOST=${quoted(host)} is not loopback; set AGENT_API_TOKENS or AGENT_OIDC_ISSUER, or listen on 127.0.0.1`;
+  yield* signOnProblems(env);
   if (isWorker && env.AGENT_REDIS_URL === undefined)
     yield "triage worker needs AGENT_REDIS_URL; set it, or run triage serve, which has a worker of its own";
 }
@@ -147,6 +165,16 @@ export const heartbeatMs = (config: { AGENT_LEASE_S: number }): number =>
   Math.round((config.AGENT_LEASE_S * SECOND) / BEATS_IN_A_LEASE);
 
 export const BEATS_IN_A_LEASE = 8;
+
+/** The settings of single sign-on, if it is set up. */
+export function signOnOf(config: Config) {
+  const { AGENT_OIDC_ISSUER: issuer, AGENT_OIDC_CLIENT_ID: clientId, AGENT_OIDC_CLIENT_SECRET: clientSecret } = config;
+  const { AGENT_OIDC_ROLES: roles, AGENT_OIDC_GROUPS_CLAIM: groupsClaim, AGENT_PUBLIC_URL: address } = config;
+  if (!issuer || !clientId || !clientSecret || !roles || !address) return undefined;
+  const root = new URL(address).href.replace(/\/+$/, "");
+  return { issuer, clientId, clientSecret, roles, groupsClaim, root, redirectUri: `${root}/sign-in/callback` };
+}
+export type SignOn = NonNullable<ReturnType<typeof signOnOf>>;
 
 export const traceUrl = (config: Config, traceId: string): string | null =>
   config.AGENT_JAEGER_URL ? `${config.AGENT_JAEGER_URL.replace(/\/+$/, "")}/trace/${traceId}` : null;

@@ -9,6 +9,7 @@ import {
   apiTokens,
   decimal,
   flag,
+  groupRoles,
   httpUrl,
   InvalidValue,
   integer,
@@ -113,7 +114,11 @@ export const Settings = z.object({
     "redis://127.0.0.1:6379",
     "Secret. Makes Redis the store and the queue.",
   ),
-  AGENT_HOST: setting(text, "127.0.0.1", "The address to listen on. Any but loopback needs AGENT_API_TOKENS."),
+  AGENT_HOST: setting(
+    text,
+    "127.0.0.1",
+    "The address to listen on. Any but loopback needs AGENT_API_TOKENS or single sign-on.",
+  ),
   AGENT_PORT: setting(integer(0, 65_535), "8080", "The port to listen on."),
   AGENT_CONCURRENCY: setting(integer(1, 256), "4", "Runs at once in each process."),
   AGENT_API_TOKENS: optional(
@@ -218,6 +223,21 @@ export const Settings = z.object({
   ),
   AGENT_RETENTION_DAYS: setting(decimal(0.00001, 36_500), "30", "Days that finished runs are kept."),
   AGENT_PUBLIC_URL: optional(httpUrl, "https://triage.example.com", "Where people reach the console, for links."),
+
+  // Single sign-on.
+  AGENT_OIDC_ISSUER: optional(
+    httpUrl,
+    "https://login.example.com/realms/main",
+    "Sign in to the console with this OpenID Connect provider. It must allow the redirect URI AGENT_PUBLIC_URL/sign-in/callback.",
+  ),
+  AGENT_OIDC_CLIENT_ID: optional(text, "triage", "The console's client id at that provider."),
+  AGENT_OIDC_CLIENT_SECRET: optional(secret(text), "your-secret", "Secret. That client's secret."),
+  AGENT_OIDC_ROLES: optional(
+    groupRoles,
+    "sre=operator,developers=reader",
+    "The role of each group, reader or operator. Somebody in none of them is not let in.",
+  ),
+  AGENT_OIDC_GROUPS_CLAIM: setting(text, "groups", "The claim that lists a person's groups."),
 
   // Webhooks and protocols.
   AGENT_GRAFANA_WEBHOOK_SECRET: optional(

@@ -140,6 +140,22 @@ export const timeZone: ValueParser<string> = (value) => {
 export const Role = z.enum(["sender", "reader", "operator"]);
 export type Role = z.infer<typeof Role>;
 
+/** By the group's name, which may itself hold `=`. */
+export const groupRoles: ValueParser<Readonly<Record<string, Role>>> = (value) => {
+  const entries = list(value).map((entry): [string, Role] => {
+    const at = entry.lastIndexOf("=");
+    const group = entry.slice(0, Math.max(0, at)).trim();
+    const role = Role.exclude(["sender"]).safeParse(entry.slice(at + 1).trim()).data;
+    if (!group || !role)
+      throw new InvalidValue(`each entry must be GROUP=reader or GROUP=operator; got ${quoted(entry)}`);
+    return [group, role];
+  });
+  const roles = Object.fromEntries(entries);
+  if (entries.length === 0) throw new InvalidValue("must list at least one GROUP=reader or GROUP=operator");
+  if (Object.keys(roles).length < entries.length) throw new InvalidValue("lists a group twice; give each one role");
+  return Object.freeze(roles);
+};
+
 export interface ApiToken {
   readonly name: string;
   readonly role: Role;

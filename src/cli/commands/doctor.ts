@@ -3,6 +3,7 @@ import { openStore } from "../../store/open.js";
 import { checkCollector, checkDelivery, checkStore } from "../doctor/backends.js";
 import { type Diagnosis, render } from "../doctor/diagnosis.js";
 import { checkModel } from "../doctor/model.js";
+import { checkSignOn } from "../doctor/sign-on.js";
 import { checkSignals, renderSignals, type SignalTable } from "../doctor/signals.js";
 import { checkDataFolder, checkLiveSources, LIVE_SOURCES } from "../doctor/sources.js";
 import type { Invocation } from "../invocation.js";
@@ -32,6 +33,7 @@ export async function doctorCommand({ config, json }: Invocation): Promise<numbe
     signals = found.table;
     if (!json) process.stdout.write(renderSignals(signals));
   }
+  report(await checkSignOn(config));
   report(await checkCollector(config));
   // The model comes last, since it can take a minute.
   report(await checkModel(config));

@@ -15,7 +15,7 @@ import { etag } from "hono/etag";
 import type { SSEMessage } from "hono/streaming";
 import { z } from "zod";
 import type { App } from "../../app.js";
-import type { Config } from "../../config/config.js";
+import { type Config, isOpen } from "../../config/config.js";
 import { VERSION } from "../../config/package-root.js";
 import { describeError, Refusal } from "../../domain/errors.js";
 import { quoted } from "../../domain/text.js";
@@ -77,7 +77,7 @@ function agentCard(config: Config, origin: string): AgentCard {
     defaultInputModes: ["text/plain", "application/json"],
     defaultOutputModes: ["application/json", "text/plain"],
     skills: SKILLS,
-    ...(config.AGENT_API_TOKENS && {
+    ...(!isOpen(config) && {
       securitySchemes: { bearer: { httpAuthSecurityScheme: { scheme: "Bearer" } } },
       securityRequirements: [{ schemes: { bearer: { list: [] } } }],
     }),

@@ -78,6 +78,6 @@ export function consoleRoutes(app: App): Hono {
     const typed = await typedInto(c);
     if (status !== 401) return respond(c, visit, { ...failurePage(visit, status, message, typed), status });
     const problem = c.req.method === "POST" ? "Your sign-in has ended, so nothing was done." : undefined;
-    return respond(c, visit, { ...signInPage(visit, visit.page ?? "/", problem, typed), status });
+    return respond(c, visit, { ...signInPage(app.config, visit, visit.page ?? "/", problem, typed), status });
   });
 }

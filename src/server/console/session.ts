@@ -4,25 +4,30 @@ import { getCookie, setCookie } from "hono/cookie";
 import { HTTPException } from "hono/http-exception";
 import type { z } from "zod";
 import type { App } from "../../app.js";
-import type { Config } from "../../config/config.js";
+import { type Config, isOpen, type SignOn, signOnOf } from "../../config/config.js";
 import type { ApiToken, Role } from "../../config/values.js";
 import { DAY, HOUR, SECOND } from "../../domain/time.js";
+import type { Person } from "../../store/records/sessions.js";
 import { bearerOf, type Caller, hasRole, LOCAL_CALLER, requireRole, sameSecret } from "../http/access.js";
 import { parseOrRefuse } from "../parse.js";
 import { asPage, rootFrom } from "./paths.js";
 
-/** Who is signed in; what forms are tied to; and a mark that this browser has signed in before, which opens nothing. */
-type CookieName = "triage_session" | "triage_browser" | "triage_known";
+/**
+ * Who is signed in; what forms are tied to; a mark that this browser has signed in before, which opens nothing; and a
+ * single sign-on that is under way.
+ */
+type CookieName = "triage_session" | "triage_browser" | "triage_known" | "triage_sign_on";
 
 const isHttps = ({ AGENT_PUBLIC_URL }: Config) => /^https:/i.test(AGENT_PUBLIC_URL ?? "");
 
 /** Browsers take a `__Host-` cookie from this host alone, so a neighbouring subdomain cannot plant one. */
 const fullName = (config: Config, name: CookieName) => (isHttps(config) ? `__Host-${name}` : name);
 
-const readCookie = (c: Context, config: Config, name: CookieName): string => getCookie(c, fullName(config, name)) ?? "";
+export const readCookie = (c: Context, config: Config, name: CookieName): string =>
+  getCookie(c, fullName(config, name)) ?? "";
 
 /** `Lax`, since `Strict` would ask for the token again at every link from Slack. */
-function writeCookie(c: Context, config: Config, name: CookieName, value: string, maxAge?: number): void {
+export function writeCookie(c: Context, config: Config, name: CookieName, value: string, maxAge?: number): void {
   setCookie(c, fullName(config, name), value, { httpOnly: true, sameSite: "Lax", secure: isHttps(config), maxAge });
 }
 
@@ -44,7 +49,7 @@ export function issuePass(kind: PassKind, token: ApiToken, now: number): string 
 
 interface Pass {
   text: string;
-  holder: ApiToken;
+  holder: Caller;
   expiresAt: number;
 }
 
@@ -61,14 +66,35 @@ const passOf = (c: Context, config: Config, kind: PassKind) =>
 /** A name for this browser, if it has signed in before. */
 export const knownBrowser = (c: Context, config: Config): string | undefined => passOf(c, config, "known")?.text;
 
+/** The best role that any of these groups has. */
+export function roleOf({ roles }: SignOn, groups: string[]): Role | undefined {
+  const held = groups.map((group) => roles[group]);
+  return (["operator", "reader"] as const).find((role) => held.includes(role));
+}
+
+/**
+ * A session of single sign-on is stored, since a secret that the provider shares is no key to sign with. It is stored
+ * under that secret, so that a new one ends them all, as a new token does.
+ */
+const storedAs = ({ issuer, clientSecret }: SignOn, text: string) => `${issuer}\n${clientSecret.reveal()}\n${text}`;
+
+/** The role is looked up at each request, so a group that is taken off the list is out at once. */
+async function signedOnPassOf(c: Context, { config, sessions }: App): Promise<Pass | undefined> {
+  const [signOn, text] = [signOnOf(config), readCookie(c, config, "triage_session")];
+  const kept = signOn && text && (await sessions.find(storedAs(signOn, text)));
+  if (!kept || kept.expires_at <= Date.now()) return undefined;
+  const role = roleOf(signOn, kept.person.groups);
+  return role && { text, holder: { name: kept.person.name, role }, expiresAt: kept.expires_at };
+}
+
 const sessionOf = new WeakMap<Context, Pass>();
 
 /** Stands before every page. While the store cannot say whether a session has ended, the session opens nothing. */
 export const findSession =
-  ({ config, sessions }: App): MiddlewareHandler =>
+  (app: App): MiddlewareHandler =>
   async (c, next) => {
-    const session = passOf(c, config, "session");
-    if (session && !(await sessions.hasEnded(session.text))) sessionOf.set(c, session);
+    const session = passOf(c, app.config, "session") ?? (await signedOnPassOf(c, app));
+    if (session && !(await app.sessions.hasEnded(session.text))) sessionOf.set(c, session);
     return next();
   };
 
@@ -83,6 +109,15 @@ export async function startSession(c: Context, app: App, token: ApiToken): Promi
   for (const kind of ["session", "known"] as const) {
     writeCookie(c, app.config, `triage_${kind}`, issuePass(kind, token, Date.now()), LIFETIMES_MS[kind] / SECOND);
   }
+}
+
+export async function startSignedOnSession(c: Context, app: App, signOn: SignOn, person: Person): Promise<void> {
+  await endOnServer(c, app);
+  const text = randomBytes(32).toString("base64url");
+  const groups = Object.keys(signOn.roles).filter((group) => person.groups.includes(group));
+  const expires_at = Date.now() + LIFETIMES_MS.session;
+  await app.sessions.keep(storedAs(signOn, text), { person: { name: person.name, groups }, expires_at });
+  writeCookie(c, app.config, "triage_session", text, LIFETIMES_MS.session / SECOND);
 }
 
 export async function endSession(c: Context, app: App): Promise<void> {
@@ -104,7 +139,7 @@ export interface Visit {
 
 export function visitOf(c: Context, config: Config): Visit {
   const holder = sessionOf.get(c)?.holder;
-  const caller = config.AGENT_API_TOKENS ? (bearerOf(c, config) ?? holder) : LOCAL_CALLER;
+  const caller = isOpen(config) ? LOCAL_CALLER : (bearerOf(c, config) ?? holder);
   const { pathname, search } = new URL(c.req.url);
   let key: string | undefined;
   return {

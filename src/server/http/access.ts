@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
-import type { Config } from "../../config/config.js";
+import { type Config, isOpen } from "../../config/config.js";
 import type { ApiToken, Role } from "../../config/values.js";
 
 export interface Caller {
@@ -10,7 +10,7 @@ export interface Caller {
   role: Role;
 }
 
-/** With no tokens set, the server listens on loopback only, and whoever reaches it may do everything. */
+/** Whoever reaches a service that `isOpen`. */
 export const LOCAL_CALLER: Caller = { name: "local", role: "operator" };
 
 const digest = (text: string) => createHash("sha256").update(text).digest();
@@ -27,7 +27,7 @@ export const hasRole = (caller: Caller, needed: Role): boolean => caller.role ==
 export function requireRole(caller: Caller, needed: Role): Caller {
   if (hasRole(caller, needed)) return caller;
   const roles = needed === "operator" ? needed : `${needed} or operator`;
-  throw new HTTPException(403, { message: `This needs the role ${roles}; the token's role is ${caller.role}.` });
+  throw new HTTPException(403, { message: `This needs the role ${roles}; your role is ${caller.role}.` });
 }
 
 export function bearerOf(c: Context, config: Config): Caller | undefined {
@@ -36,7 +36,7 @@ export function bearerOf(c: Context, config: Config): Caller | undefined {
 }
 
 export function authenticate(c: Context, config: Config): Caller {
-  const caller = config.AGENT_API_TOKENS ? bearerOf(c, config) : LOCAL_CALLER;
+  const caller = isOpen(config) ? LOCAL_CALLER : bearerOf(c, config);
   if (caller) return caller;
   throw new HTTPException(401, { message: "This needs a valid API token, as Authorization: Bearer TOKEN." });
 }

@@ -1,6 +1,6 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
-import { type Config, isLoopback } from "../../config/config.js";
+import { type Config, isLoopback, isOpen } from "../../config/config.js";
 import { clip, quoted } from "../../domain/text.js";
 import type { Logger } from "../../telemetry/telemetry.js";
 import { MAX_BODY_BYTES, MAX_WEBHOOK_BYTES } from "../parse.js";
@@ -27,7 +27,7 @@ const sameSiteOnly =
   (config: Config): MiddlewareHandler =>
   (c, next) => {
     const host = c.req.header("host") ?? "";
-    if (!config.AGENT_API_TOKENS && !isLoopback(urlOf(`http://${host}`)?.hostname ?? "")) {
+    if (isOpen(config) && !isLoopback(urlOf(`http://${host}`)?.hostname ?? "")) {
       const message = `Host ${quoted(host)} is not loopback; set AGENT_API_TOKENS to serve other names.`;
       throw new HTTPException(403, { message });
     }

@@ -4,8 +4,18 @@ import { recordCodec } from "../codec.js";
 import type { Store } from "../port.js";
 import { ageingRow, digestKey, readable } from "./rows.js";
 
-/** What every process must know of the console's sign-ins. A session itself is signed, and is stored only once ended. */
+/** Somebody who came in by single sign-on. */
+const Person = z.strictObject({ name: z.string(), groups: z.array(z.string()) });
+export type Person = z.infer<typeof Person>;
+
+const SignedOn = z.strictObject({ person: Person, expires_at: z.int() });
+type SignedOn = z.infer<typeof SignedOn>;
+
+/** What every process must know of the console's sign-ins. A token's session is signed, and is stored only once ended. */
 export interface Sessions {
+  /** Keeps who holds a session of single sign-on. */
+  keep(session: string, signedOn: SignedOn): Promise<void>;
+  find(session: string): Promise<SignedOn | undefined>;
   /** `expiresAt` is when the session would have ended by itself, and so how long this must be remembered. */
   end(session: string, expiresAt: number): Promise<void>;
   hasEnded(session: string): Promise<boolean>;
@@ -33,7 +43,17 @@ const failuresKey = ({ kind, name }: Client) => `sign-in-failures/${kind}/${dige
 
 const endedKey = (session: string) => `session-ended/${digestKey(session)}`;
 
+const signedOnCodec = recordCodec("session", SignedOn);
+const signedOnKey = (session: string) => `session/${digestKey(session)}`;
+
 export const storedSessions = (store: Store): Sessions => ({
+  async keep(session, signedOn) {
+    const key = signedOnKey(session);
+    await store.commit({ put: [{ key, value: signedOnCodec.encode(signedOn) }, ageingRow(key, signedOn.expires_at)] });
+  },
+
+  find: async (session) => readable([await store.get(signedOnKey(session))], signedOnCodec, () => {})[0],
+
   async end(session, expiresAt) {
     const key = endedKey(session);
     await store.commit({ put: [{ key, value: "" }, ageingRow(key, expiresAt)], flush: true });

@@ -103,8 +103,10 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => justSent.delete(form), RESUBMIT_AFTER_MS);
 });
 
-// The server never sees a link's fragment, but a browser keeps that of a form's address across the redirect.
-const signIn = document.querySelector("form[action='./sign-in']");
-if (signIn) signIn.action += location.hash;
+// The server never sees a link's fragment, so it is added to the page that a sign-in leads on to.
+const next = document.querySelector("form[action='./sign-in'] [name=next]");
+if (next && !next.value.includes("#")) next.value += location.hash;
+const signOn = document.getElementById("sign-on");
+if (signOn && !signOn.href.includes("%23")) signOn.href += encodeURIComponent(location.hash);
 
 keepLive();

@@ -68,7 +68,7 @@ export async function createApp({ config, graph, logDestination }: AppOptions): 
     const notifier = createNotifier({ config, store, telemetry });
     closers.push(() => notifier.stop());
 
-    const sources = withStore(configured, store);
+    const sources = withStore(configured, store, config);
     const context = { config, store, queue, sources, telemetry, notifier };
     const runner = await createRunner(context, configured, graph);
     closers.push(() => runner.close());

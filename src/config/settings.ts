@@ -250,6 +250,16 @@ export const Settings = z.object({
     "the-subscription-secret",
     "Secret. The signing secret of PagerDuty's subscription. Once set, its webhook needs a signature or a token.",
   ),
+  AGENT_GITHUB_WEBHOOK_SECRET: optional(
+    secret(text),
+    "long-random-text",
+    "Secret. The secret of GitHub's webhook for deployment statuses.",
+  ),
+  AGENT_FLUX_WEBHOOK_SECRET: optional(
+    secret(text),
+    "long-random-text",
+    "Secret. The token of Flux's generic-hmac provider. Once set, its webhook needs a signature or a token.",
+  ),
   AGENT_A2A_TRANSPORT: setting(
     oneOf(["jsonrpc", "http-json"]),
     "jsonrpc",

@@ -73,14 +73,36 @@ export function workloadAt(
   return third === undefined && isNamespace(second) ? { name, namespace: second } : null;
 }
 
-/** A deploy, a flag, a migration. */
+const ShortText = z.string().min(1).max(256).optional();
+
+/** A deploy, a flag, a migration. One that names no place may have been made anywhere. */
 export const Change = z.strictObject({
   service: Slug,
   at: Timestamp,
   summary: z.string().min(1).max(2000),
   kind: z.string().max(100).nullable(),
+  namespace: ShortText,
+  cluster: ShortText,
+  environment: ShortText,
+  commit: ShortText,
+  author: ShortText,
+  url: z
+    .url({ protocol: /^https?$/ })
+    .max(1000)
+    .optional()
+    .describe("Where the difference is shown."),
+  /** The program that reported it by webhook, and what its reports of one rollout share. */
+  sender: ShortText,
+  rollout: ShortText,
 });
 export type Change = z.infer<typeof Change>;
+
+/** The kind of a deploy that its sender says has failed. Some of it may have gone out all the same. */
+export const FAILED_DEPLOY = "failed deploy";
+
+/** The web address of the repository that a change's link leads into. */
+export const repositoryOf = ({ url }: Change): string | undefined =>
+  url?.replace(/\/(?:-\/)?(?:commits?|compare)\/[^/]*$/, "").toLowerCase();
 
 export interface Runbook {
   slug: Slug;

@@ -16,6 +16,7 @@ import { runbookExcerpt } from "../runbooks/sections.js";
 import { fillPlaceholders, nextSteps } from "../runbooks/steps.js";
 import { type ToolContext, toolAttributes } from "../runtime/tool.js";
 import { excerpt, redact } from "../safety/redact.js";
+import { mergeReports } from "../sources/changes.js";
 import { showsRequests } from "../sources/measures.js";
 import type { Catalog, Source, Sources } from "../sources/ports.js";
 import { withWarnings } from "../sources/warnings.js";
@@ -80,7 +81,7 @@ async function readServices(
     states: [logs, metrics, changes].flatMap((reads) => reads[index]?.states ?? []),
     logs: logs[index]?.logs ?? null,
     metrics: metrics[index]?.items ?? [],
-    changes: changes[index]?.items ?? [],
+    changes: mergeReports(changes[index]?.items ?? []),
   }));
 }
 

@@ -1,4 +1,3 @@
-import { Change } from "../domain/catalog.js";
 import { describeError, passOver, Refusal } from "../domain/errors.js";
 import { type IncidentId, type RunId, type Slug, toSlug } from "../domain/ids.js";
 import { Incident, type IncidentStatus, MAX_TITLE_LENGTH, type Severity } from "../domain/incident.js";
@@ -10,7 +9,6 @@ import { backlogFull, backlogRoom, enqueue, nextRun } from "../runs/submit.js";
 import { excerpt } from "../safety/redact.js";
 import { findIncidents, requireIncident } from "../sources/stored.js";
 import { loadReceipt, receiptBatch } from "../store/records/alerts.js";
-import { changeBatch } from "../store/records/changes.js";
 import {
   INCIDENT_POSITION,
   incidentBatch,
@@ -22,6 +20,7 @@ import { fromCursor, mergeBatches, toCursor } from "../store/records/rows.js";
 import { runBatch } from "../store/records/runs.js";
 import { measureAccuracy } from "./accuracy.js";
 import { originOf, storableSummary } from "./alerts.js";
+import { recordChange, recordRollouts } from "./changes.js";
 import { alertPage, loadHistory } from "./history.js";
 import { createIntake } from "./intake.js";
 import { draftPostMortem } from "./post-mortem.js";
@@ -103,16 +102,6 @@ async function openAndTriage(
   }
 }
 
-async function recordChange({ store }: AppContext, given: Change): Promise<void> {
-  const change = Change.safeParse({
-    ...given,
-    summary: excerpt(given.summary, 2000),
-    kind: given.kind && excerpt(given.kind, 100),
-  });
-  if (!change.success) throw new Refusal("invalid", describeError(change.error));
-  await store.commit(changeBatch(change.data));
-}
-
 export const createIncidents = (context: AppContext) => ({
   ...createIntake(context),
   /** Those in the store, and those of the data folder. */
@@ -126,6 +115,7 @@ export const createIncidents = (context: AppContext) => ({
    */
   openAndTriage: openAndTriage.bind(null, context),
   recordChange: recordChange.bind(null, context),
+  recordRollouts: recordRollouts.bind(null, context),
   /** Ends the incident, audits that and withdraws its open proposal. On one that has ended, it only records the cause and the note. */
   resolve: resolveIncident.bind(null, context),
   /** The firing first, then the most severe, then the earliest. */

@@ -16,6 +16,7 @@ import { describeProblem } from "./cluster.js";
 import { quotation, quotedAt } from "./quotes.js";
 import {
   countChart,
+  creditOf,
   endOfLogSample,
   type MakeSample,
   patternSample,
@@ -103,12 +104,12 @@ function ofChange(change: Change): Description {
     const logged = ofPattern(row, log, quotedAt(service, row.sample), `${service} logged ${quotation(row.sample)}`);
     return { ...logged, kind: "change", chart: null };
   }
-  const { at, kind, summary } = change.record;
+  const { kind, summary } = change.record;
   return {
     kind: "change",
-    text: `${service} was changed${kind ? ` (${excerpt(kind, 20)})` : ""} at ${clock(began)}: ${excerpt(summary, 180)}`,
+    text: `${service} was changed${kind ? ` (${excerpt(kind, 20)})` : ""} at ${clock(began)}: ${excerpt(summary, 180)}${creditOf(change.record)}`,
     clause: `${service} was changed (“${excerpt(summary, 120)}”)`,
-    sample: () => recordSample(source, { service, at, kind, summary }),
+    sample: () => recordSample(source, { ...change.record, service }),
   };
 }
 

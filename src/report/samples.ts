@@ -2,7 +2,7 @@ import { MAX_CITED_CHARS, type Passage, shortened, type Written } from "../detec
 import type { LogDigest, PatternStats } from "../detect/logs/patterns.js";
 import type { Point } from "../detect/shifts.js";
 import type { Chart, Observation } from "../domain/assessment.js";
-import type { Service } from "../domain/catalog.js";
+import type { Change, Service } from "../domain/catalog.js";
 import type { EvidenceSample, Plot, SampledEntry, SampledTrace } from "../domain/evidence.js";
 import { groupBy, highest, median } from "../domain/statistics.js";
 import { MINUTE, SECOND, toTimestamp } from "../domain/time.js";
@@ -172,7 +172,7 @@ export const traceSample = (cited: Span, all: Span[], timings?: { label: string;
 /** Where the records of each kind of source are kept. */
 const RECORD_PLACES = new Map([
   ["changes", "The list of changes in the data folder"],
-  ["reported-changes", "Reported through POST /v1/changes"],
+  ["reported-changes", "Reported by a webhook, or through POST /v1/changes"],
   ["kubernetes-rollouts", "The workload's revisions in the Kubernetes API"],
   ["kubernetes", "The workload's pods and events in the Kubernetes API"],
   ["services", "The service catalog"],
@@ -182,6 +182,16 @@ const RECORD_PLACES = new Map([
 export function recordSample(source: string, fields: Record<string, string | null | undefined>): EvidenceSample {
   const filled = Object.entries(fields).flatMap(([name, value]) => (value ? [[name, shortened(value, 2000)]] : []));
   return sampleFrom(RECORD_PLACES.get(source.replace(/\/.*/, "")), { record: Object.fromEntries(filled) });
+}
+
+/** What follows a change's summary: its commit, its author and the link to the difference. */
+export function creditOf({ commit, author, url }: Change): string {
+  const parts = [
+    commit && `commit ${commit.slice(0, 7)}`,
+    author && `by ${excerpt(author, 40)}`,
+    url && excerpt(url, 200),
+  ];
+  return parts.some(Boolean) ? ` — ${parts.filter(Boolean).join(", ")}` : "";
 }
 
 export const serviceSample = ({ name, status, description, owner, depends_on }: Service): EvidenceSample =>

@@ -100,7 +100,7 @@ export async function createRunner(shared: AppContext, configured: Sources, grap
   setMaxListeners(0, closing.signal);
   let retryForMs = CALLER_RETRIES_FOR_MS;
   const store = retryingStore(shared.store, () => (closing.signal.aborted ? 0 : retryForMs));
-  const context = { ...shared, store, sources: withStore(configured, store) };
+  const context = { ...shared, store, sources: withStore(configured, store, shared.config) };
 
   const leases = new Map<string, Lease>();
   const underWay = new Map<RunId, Promise<unknown>>();

@@ -49,5 +49,5 @@ export async function openSources(config: Config, store: Store | null): Promise<
     incidents: incidentSource(folder.catalog, null),
     ...joinSources([folder, await liveSources(config)]),
   };
-  return store ? withStore(sources, store) : sources;
+  return store ? withStore(sources, store, config) : sources;
 }

@@ -1,10 +1,9 @@
-import type { Change } from "../domain/catalog.js";
-import { DataError, Refusal, Unavailable } from "../domain/errors.js";
+import type { Config } from "../config/config.js";
+import { Refusal } from "../domain/errors.js";
 import type { IncidentId } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import { quoted } from "../domain/text.js";
 import type { Store } from "../store/port.js";
-import { loadChanges } from "../store/records/changes.js";
 import {
   type IncidentFilter,
   listIncidents,
@@ -13,26 +12,8 @@ import {
   positionOf,
 } from "../store/records/incidents.js";
 import type { OnUnreadable } from "../store/records/rows.js";
-import type { Catalog, IncidentSource, Source, Sources } from "./ports.js";
-
-const MAX_CHANGES = 200;
-
-/** The changes that were reported through the API. A service with none in the window is not covered. */
-const storedChanges = (store: Store): Source<Change> => ({
-  async read({ service, window }) {
-    const name = `reported-changes/${service.name}`;
-    try {
-      const newest = await loadChanges(store, service.name, window, MAX_CHANGES + 1);
-      if (newest.length === 0) return null;
-      const items = newest.slice(0, MAX_CHANGES).reverse();
-      if (newest.length <= MAX_CHANGES) return { state: { name, status: "ok" }, items };
-      return { state: { name, status: "truncated", detail: `only the newest ${MAX_CHANGES} were read` }, items };
-    } catch (error) {
-      if (!(error instanceof Unavailable || error instanceof DataError)) throw error;
-      return { state: { name, status: "failed", detail: error.message }, items: [] };
-    }
-  },
-});
+import { storedChanges } from "./changes.js";
+import type { Catalog, IncidentSource, Sources } from "./ports.js";
 
 async function withResolutions(incidents: Incident[], store: Store | null): Promise<Incident[]> {
   if (!store || incidents.every(({ status }) => status === "resolved")) return incidents;
@@ -76,10 +57,10 @@ export const incidentSource = (catalog: Catalog, store: Store | null): IncidentS
 });
 
 /** `sources`, with the incidents and changes of the store too. */
-export const withStore = (sources: Sources, store: Store): Sources => ({
+export const withStore = (sources: Sources, store: Store, config: Config): Sources => ({
   ...sources,
   incidents: incidentSource(sources.catalog, store),
-  changes: [...sources.changes, storedChanges(store)],
+  changes: [...sources.changes, storedChanges(store, config)],
 });
 
 export async function requireIncident(sources: Sources, id: IncidentId): Promise<Incident> {

@@ -62,6 +62,10 @@ export const OUTAGE_MIGRATIONS: Migration[] = [
     }),
 ];
 
+export const CHANGE_MIGRATIONS: Migration[] = [
+  ...["namespace", "cluster", "environment", "commit", "author", "url", "sender", "rollout"].map((name) => added(name)),
+];
+
 /**
  * For the graph's state in checkpoints, with paths such as `assessment.findings.*.unit`. A step is shown one channel at
  * a time, so it cannot move a value between channels. A new channel needs a step too, for the whole states that wait in a `Send`.
@@ -136,6 +140,7 @@ export const STORE_FORMAT = [
   OUTBOX_MIGRATIONS,
   INCIDENT_MIGRATIONS,
   OUTAGE_MIGRATIONS,
+  CHANGE_MIGRATIONS,
   STATE_MIGRATIONS,
 ].flat().length;
 

@@ -6,9 +6,10 @@ import { readCluster } from "../gather/cluster.js";
 import type { EvidenceReader } from "../gather/reader.js";
 import { describeShift } from "../report/anomalies.js";
 import { observationOf } from "../report/cluster.js";
-import { recordSample, type Sampled, serviceSample } from "../report/samples.js";
+import { creditOf, recordSample, type Sampled, serviceSample } from "../report/samples.js";
 import { defineTool } from "../runtime/tool.js";
 import { excerpt } from "../safety/redact.js";
+import { mergeReports } from "../sources/changes.js";
 import { AT, coverageRemarks, targetArgument } from "./arguments.js";
 
 const MAX_ITEMS = 20;
@@ -91,7 +92,8 @@ export const listChanges = (reader: EvidenceReader) =>
     args: { service: z.string(), at: AT },
     async run(args, context) {
       const { target } = await targetArgument(reader, args, context);
-      const { states, items } = await reader.items(reader.sources.changes, target, context);
+      const { states, items: reports } = await reader.items(reader.sources.changes, target, context);
+      const items = mergeReports(reports);
       const newest = items.toSorted((a, b) => Date.parse(b.item.at) - Date.parse(a.item.at)).slice(0, MAX_ITEMS);
       return {
         result: {
@@ -101,14 +103,15 @@ export const listChanges = (reader: EvidenceReader) =>
           changes: newest.map(({ item }) => item),
           sources: states,
         },
-        observations: newest.map(({ source, item: { service, at, kind, summary } }) => {
+        observations: newest.map(({ source, item }) => {
+          const { service, at, summary } = item;
           const side = Date.parse(at) <= target.window.at ? "before" : "after";
           return {
             kind: "change",
             source,
             time: at,
-            text: `${service} changed at ${at}, ${side} the alert: ${excerpt(summary, 250)}`,
-            sample: () => recordSample(source, { service, at, kind, summary }),
+            text: `${service} changed at ${at}, ${side} the alert: ${excerpt(summary, 250)}${creditOf(item)}`,
+            sample: () => recordSample(source, item),
           };
         }),
         remarks: coverageRemarks(states, items.length, "No change is recorded."),

@@ -1,6 +1,7 @@
 import { Validator } from "@seriousme/openapi-schema-validator";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { argoCdBody, fluxBody, gitHubBody } from "./change-senders.js";
 import {
   AS,
   alert,
@@ -20,6 +21,9 @@ const BODIES = {
   receiveGrafana: grafanaBody(alert()),
   receiveGrafanaByPut: grafanaBody(alert()),
   receivePagerDuty: pagerDutyBody("incident.triggered"),
+  receiveGitHub: gitHubBody(),
+  receiveArgoCd: argoCdBody(),
+  receiveFlux: fluxBody(),
   submitRun: { incident_id: "INC-003" },
   decideRun: YES,
   cancelRun: {},

@@ -1,6 +1,7 @@
 import { redact } from "../../safety/redact.js";
 import { openStore } from "../../store/open.js";
 import { checkCollector, checkDelivery, checkStore } from "../doctor/backends.js";
+import { checkChangeSenders } from "../doctor/changes.js";
 import { type Diagnosis, render } from "../doctor/diagnosis.js";
 import { checkModel } from "../doctor/model.js";
 import { checkSignOn } from "../doctor/sign-on.js";
@@ -34,6 +35,7 @@ export async function doctorCommand({ config, json }: Invocation): Promise<numbe
     if (!json) process.stdout.write(renderSignals(signals));
   }
   report(await checkSignOn(config));
+  if (storeWorks) report(await checkChangeSenders(config, signals));
   report(await checkCollector(config));
   // The model comes last, since it can take a minute.
   report(await checkModel(config));

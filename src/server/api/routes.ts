@@ -147,8 +147,8 @@ export const incidentRoutes = ({ incidents }: App): Route[] => [
     body: schemas.ChangeRequest,
     status: 201,
     reply: Change,
-    async handle({ body: { service, summary, at = toTimestamp(Date.now()), kind = null } }) {
-      const change = { service, at, summary, kind };
+    async handle({ body: { at = toTimestamp(Date.now()), kind = null, ...rest } }) {
+      const change = { ...rest, at, kind };
       await incidents.recordChange(change);
       return change;
     },

@@ -47,6 +47,7 @@ export const ChangeRequest = z.strictObject({
   summary: notBlank(Change.shape.summary),
   at: OutsideTime.optional(),
   kind: Change.shape.kind.optional(),
+  ...Change.pick({ namespace: true, cluster: true, environment: true, commit: true, author: true, url: true }).shape,
 });
 
 export const Nothing = z.strictObject({});
@@ -85,6 +86,7 @@ export const Intake = z.strictObject({
   incidents: z.array(IncidentId),
   runs: z.array(RunId).describe("Only those that this request started."),
 });
+export const Changes = z.strictObject({ changes: z.array(Change).describe("None if the event changed no service.") });
 export const Health = z.strictObject({ status: z.enum(["alive", "ready"]) });
 export const ErrorBody = z.strictObject({ error: z.string() });
 export const OpenApiDocument = z.looseObject({ openapi: z.string() });

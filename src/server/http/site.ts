@@ -38,7 +38,7 @@ const sameSiteOnly =
     return next();
   };
 
-export const WEBHOOK_PREFIX = "/v1/alerts/";
+const isWebhook = (c: Context) => /^\/v1\/(?:alerts|changes)\//.test(c.req.path);
 
 /** A site with no routes yet, and what every route stands behind: Host and Origin checks, body limits, JSON errors. */
 export function createSite(config: Config, log: Logger): Hono {
@@ -48,7 +48,7 @@ export function createSite(config: Config, log: Logger): Hono {
     if (c.req.raw.signal.aborted) return c.body(null, 400);
     const failure = failureOf(error, log);
     // A sender shows its operator little more than the status, and a refused alert is a missed incident.
-    if (c.req.path.startsWith(WEBHOOK_PREFIX)) {
+    if (isWebhook(c)) {
       log.warn({ path: clip(c.req.path, 80), status: failure.status }, `A webhook was refused: ${failure.message}`);
     }
     return errorResponse(c, failure);
@@ -59,7 +59,7 @@ export function createSite(config: Config, log: Logger): Hono {
       c.header("X-Content-Type-Options", "nosniff");
     })
     .use(sameSiteOnly(config))
-    .use((c, next) => (c.req.path.startsWith(WEBHOOK_PREFIX) ? webhookLimit : usualLimit)(c, next))
+    .use((c, next) => (isWebhook(c) ? webhookLimit : usualLimit)(c, next))
     .notFound((c) => {
       try {
         authenticate(c, config);

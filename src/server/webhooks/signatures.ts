@@ -41,3 +41,15 @@ export const pagerDutySignature: SignatureScheme = {
     return matches ? null : "does not match; check the secret";
   },
 };
+
+const sha256In = (header: string, secret: SignatureScheme["secret"]): SignatureScheme => ({
+  header,
+  secret,
+  problem: (signature, signed) =>
+    sameSecret(signature.toLowerCase(), `sha256=${hmac(signed.secret, "", signed.body)}`)
+      ? null
+      : "does not match; check the secret",
+});
+
+export const gitHubSignature = sha256In("X-Hub-Signature-256", (config) => config.AGENT_GITHUB_WEBHOOK_SECRET);
+export const fluxSignature = sha256In("X-Signature", (config) => config.AGENT_FLUX_WEBHOOK_SECRET);

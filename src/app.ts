@@ -6,6 +6,7 @@ import { createIncidents, type Incidents } from "./incidents/incidents.js";
 import { endStaleAlerts } from "./incidents/intake.js";
 import { createOutages, type Outages, outageChores } from "./incidents/outages.js";
 import { createOverview, type Overview } from "./incidents/overview.js";
+import { reviewProposals } from "./incidents/proposals.js";
 import { createNotifier } from "./notify/sender.js";
 import { createRunner } from "./runs/runner.js";
 import { createRuns, type Runs } from "./runs/runs.js";
@@ -90,6 +91,7 @@ export async function createApp({ config, graph, logDestination }: AppOptions): 
           { periodMs: config.AGENT_ALERT_STALE_HOURS * HOUR, run: (signal) => endStaleAlerts(context, signal) },
           { periodMs: SECOND, run: (signal) => takeDueRechecks({ ...context, reader: runner.reader }, signal) },
           { periodMs: SECOND, run: (signal) => followUpAll(context, signal) },
+          { periodMs: SECOND, run: () => reviewProposals(context) },
           ...outageChores(context),
         ]);
         closers.push(() => worker.drain());

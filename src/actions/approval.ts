@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import type { Config } from "../config/config.js";
 import type { Action, AuditEntry, DeclaredAction, Proposal } from "../domain/action.js";
 import { Refusal } from "../domain/errors.js";
-import type { Incident } from "../domain/incident.js";
 import type { Run } from "../domain/run.js";
 import { quoted } from "../domain/text.js";
 import { SECOND, toTimestamp } from "../domain/time.js";
@@ -13,6 +12,7 @@ import { auditBatch } from "../store/records/audit.js";
 import { movedTo, type Revision, type RunRecord } from "../store/records/runs.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import { availableActions, describeEffect, type Effect, effectOf, sealOf } from "./effect.js";
+import { needFor } from "./need.js";
 
 export interface ActionContext {
   config: Config;
@@ -55,20 +55,25 @@ export const settled = (
 export const INTERRUPTED =
   "The worker stopped while this was executing, so it may or may not have taken effect. It will not be repeated: check the service.";
 
-/** Read afresh each time. An incident that has left the data folder is taken as it stood at the submit. */
-export const circumstancesOf = async ({ config, sources }: ActionContext, run: Run): Promise<Circumstances> => ({
-  declared: await sources.catalog.actions(),
-  leftOut: (await sources.catalog.problems()).find(({ name }) => /^actions\b/i.test(name))?.detail,
-  incident: (await sources.incidents.get(run.incident_id)) ?? run.incident,
-  writesDisabled: config.AGENT_WRITES_DISABLED,
-});
+/** Read afresh each time. */
+export async function circumstancesOf(context: ActionContext, run: Run, proposal: Proposal): Promise<Circumstances> {
+  const { config, sources } = context;
+  const need = await needFor(context, run, proposal);
+  return {
+    declared: await sources.catalog.actions(),
+    leftOut: (await sources.catalog.problems()).find(({ name }) => /^actions\b/i.test(name))?.detail,
+    needless: "lapsed" in need ? need.lapsed : null,
+    writesDisabled: config.AGENT_WRITES_DISABLED,
+  };
+}
 
 /** The world as it stands now, which may not be as it stood at the proposal. */
 interface Circumstances {
   declared: DeclaredAction[];
   /** What is wrong with the file of actions, if anything. */
   leftOut?: string;
-  incident: Incident;
+  /** Why no incident needs the action, if none does. */
+  needless: string | null;
   writesDisabled: boolean;
 }
 
@@ -80,13 +85,17 @@ interface Obstacle {
 
 export const hasExpired = (action: Action): boolean => Date.now() >= Date.parse(action.expires_at);
 
+/** Closed before its time, because no incident needed it. */
+export const isWithdrawn = ({ status, action }: Run): boolean =>
+  action?.status === "expired" && status !== "failed" && !hasExpired(action);
+
 export const expiryReason = (action: Action): string => `The proposal expired at ${action.expires_at}.`;
 
 /** The effect that was sealed at the proposal, if nothing stands in its way. */
 export function checkAction(action: Action, seal: string | null, now: Circumstances): Effect | Obstacle {
   if (hasExpired(action)) return { reason: expiryReason(action), lapsed: true };
   if (now.writesDisabled) return { reason: "AGENT_WRITES_DISABLED is set, so no action runs.", lapsed: false };
-  if (now.incident.status === "resolved") return { reason: `${now.incident.id} is already resolved.`, lapsed: true };
+  if (now.needless) return { reason: `${now.needless}.`, lapsed: true };
   if (now.leftOut && !availableActions(now.declared).some(({ name }) => name === action.name)) {
     return { reason: `No sound declaration of ${action.name} can be read: ${now.leftOut}.`, lapsed: false };
   }
@@ -123,15 +132,19 @@ export class Clearance {
 }
 
 export async function proposing(context: ActionContext, record: RunRecord, proposal: Proposal): Promise<Revision> {
-  const { declared, incident } = await circumstancesOf(context, record.run);
+  // It must be of use to the run's own incident, whomever else it then serves.
+  const { declared, needless } = await circumstancesOf(context, { ...record.run, outage_id: null }, proposal);
   const effect = effectOf(proposal, declared);
-  if (incident.status === "resolved") throw new Refusal("conflict", `${incident.id} is resolved; it needs no action.`);
+  if (needless) throw new Refusal("conflict", `${needless}; it needs no such action.`);
+  const listed = (await context.sources.catalog.services()).find(({ name }) => name === proposal.service);
+  const { namespace = null, cluster = null } = record.origin ?? {};
   const action: Action = {
     id: `act-${randomUUID()}`,
     name: proposal.name,
     service: proposal.service,
     reason: excerpt(proposal.reason, MAX_REASON_LENGTH),
     status: "proposed",
+    place: { namespace: listed?.namespace ?? namespace, cluster },
     simulated: effect.kind === "simulated",
     effect: describeEffect(effect),
     expires_at: toTimestamp(Date.now() + context.config.AGENT_APPROVAL_TIMEOUT_S * SECOND),

@@ -3,8 +3,10 @@ import type { Action, Proposal } from "../domain/action.js";
 import { Refusal, Unavailable } from "../domain/errors.js";
 import type { RunId } from "../domain/ids.js";
 import type { Symptoms } from "../domain/recovery.js";
+import type { Run } from "../domain/run.js";
 import { SECOND, toTimestamp } from "../domain/time.js";
-import { resolveIncident } from "../store/records/incidents.js";
+import { endOfIncident, resolutionBatch } from "../store/records/incidents.js";
+import { commitRetrying } from "../store/records/rows.js";
 import type { Revise, Revision, RunRecord } from "../store/records/runs.js";
 import { failSpan, inSpan } from "../telemetry/spans.js";
 import {
@@ -67,7 +69,7 @@ async function takeTurn(context: ActionContext, leased: LeasedRun): Promise<Turn
     if (action.status === "executing") return settled(record, action, "unknown", INTERRUPTED);
     if (action.status !== "approved") return null;
 
-    const granted = Clearance.grant(action, record.seal, await circumstancesOf(context, record.run));
+    const granted = Clearance.grant(action, record.seal, await circumstancesOf(context, record.run, action));
     if (granted instanceof Clearance) {
       const executing = withAction(record, { ...action, status: "executing", executed_at: toTimestamp(Date.now()) });
       const revision = audited(executing, "executing", action.effect);
@@ -101,6 +103,14 @@ async function isSafeToAct(context: ActionContext, leased: LeasedRun, { keys }: 
   }
 }
 
+const resolveIncident = ({ store, sources }: ActionContext, { incident_id }: Run) =>
+  commitRetrying(store, async () => {
+    const incident = await sources.incidents.get(incident_id);
+    return incident && incident.status !== "resolved"
+      ? resolutionBatch(store, incident, endOfIncident(incident))
+      : null;
+  });
+
 function act(context: ActionContext, leased: LeasedRun, clearance: Clearance) {
   const { config } = context;
   const { id, name, service } = actionOf(leased.record);
@@ -110,7 +120,7 @@ function act(context: ActionContext, leased: LeasedRun, clearance: Clearance) {
       timeoutMs: config.AGENT_TOOL_TIMEOUT_S * SECOND,
       signal: leased.signal,
       secrets: secretValues(config),
-      resolveIncident: () => resolveIncident(context.store, leased.record.run.incident),
+      resolveIncident: () => resolveIncident(context, leased.record.run),
     });
     span.setAttribute("triage.action.status", outcome.status);
     if (outcome.status !== "succeeded") failSpan(span, outcome.status, `The action ended as ${outcome.status}.`);

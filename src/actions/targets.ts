@@ -15,23 +15,20 @@ import {
 import { mergeBatches } from "../store/records/rows.js";
 import { loadRun, type Revision, type RunRecord } from "../store/records/runs.js";
 import { type ActionContext, hasExpired } from "./approval.js";
+import { needFor } from "./need.js";
 
 /**
- * A target has one open proposal at a time, and is acted on once in an outage. The rows here only name the run that
+ * A target has one open proposal at a time, and is acted on once in an outage, unless that fails. The rows here only name the run that
  * proposed. Where its action stands is read from that run, so nothing that ends a proposal has to release anything.
  */
 
 /** Null for an action that never ran and never will, although nobody said no to it. */
-async function stageOf(
-  { sources }: ActionContext,
-  { incident_id }: Run,
-  action: Action,
-): Promise<SharedAction["was"] | null> {
+async function stageOf(context: ActionContext, run: Run, action: Action): Promise<SharedAction["was"] | null> {
   if (action.executed_at) return "run";
   if (action.status === "approved") return "open";
   if (action.status === "rejected") return action.decision ? "rejected" : null;
   if (action.status !== "proposed" || hasExpired(action)) return null;
-  return (await sources.incidents.get(incident_id))?.status === "resolved" ? null : "open";
+  return "lapsed" in (await needFor(context, run, action)) ? null : "open";
 }
 
 /** A run that is in no outage may yet be about the same trouble, if its incident was there with the other's before the action. */
@@ -56,8 +53,8 @@ async function inTheWay(
   if (!other?.action) return null;
   const was = await stageOf(context, other, other.action);
   if (!was || (was !== "open" && !isOfOutage && !isSameTrouble(run, other, other.action))) return null;
-  // Whoever asks for a triage after a no wants to be asked again.
-  if (was === "rejected" && run.trigger === "request") return null;
+  // Whoever asks for a triage after a no or a failure wants to be asked again.
+  if ((was === "rejected" || other.action.status === "failed") && run.trigger === "request") return null;
   return { run_id: other.run_id, name: other.action.name, service: other.action.service, was };
 }
 

@@ -48,6 +48,8 @@ export const Action = z.strictObject({
   ...Proposal.shape,
   id: z.string(),
   status: ActionStatus,
+  /** Where the service is, as far as the catalog or the incident says. */
+  place: z.strictObject({ namespace: z.string().nullable(), cluster: z.string().nullable() }).optional(),
   simulated: z.boolean(),
   /** Exactly what will run, as the approver sees it. */
   effect: z.string(),
@@ -87,6 +89,10 @@ export const AuditEntry = z.strictObject({
     "cancelled",
     "resolved",
     "amended",
+    "reopened",
+    "detached",
+    "acknowledged",
+    "assigned",
   ]),
   /** A token's name, a user's login, or `triage` for the service itself. */
   actor: z.string(),

@@ -69,6 +69,10 @@ export const Origin = z.strictObject({
 });
 export type Origin = z.infer<typeof Origin>;
 
+/** Such as "namespace shop, cluster eu-1". Empty if neither is known. */
+export const placeInWords = ({ namespace, cluster }: Partial<Pick<Origin, "namespace" | "cluster">> = {}): string =>
+  [namespace && `namespace ${namespace}`, cluster && `cluster ${cluster}`].filter(Boolean).join(", ");
+
 /** An alert as its incident lists it: redacted and bounded. */
 export const IncidentAlert = z.strictObject({
   name: z.string().nullable(),

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { Action } from "./action.js";
 import { Confidence, Dependency, Finding, SourceState, Suspect } from "./assessment.js";
-import { Fault } from "./fault.js";
-import { IncidentId, RunId, Slug } from "./ids.js";
+import { Fault, ownerOf } from "./fault.js";
+import { Conclusion } from "./handling.js";
+import { IncidentId, RunId, Slug, toSlug } from "./ids.js";
 import { Incident, LaterAlert, Severity, SeverityRise } from "./incident.js";
 import { ServiceNames } from "./names.js";
 import { Recovery } from "./recovery.js";
@@ -232,6 +233,9 @@ export const Run = z.strictObject({
   /** Whether an alert started the run, or somebody asked for it. */
   trigger: z.enum(["alert", "request"]).default("request"),
   similar: z.array(SimilarIncident).default([]),
+  conclusion: Conclusion.nullable()
+    .default(null)
+    .describe("What a person says that the incident was, as that now stands. It outranks `report` and `fault`."),
   /** Kept up to date, unlike `incident`: an alert may raise the severity long after the report. */
   severity_rise: SeverityRise.nullable().default(null),
   /** The alert that the run is about, if that is not the one that opened the incident. */
@@ -257,6 +261,13 @@ export const alertedIncident = ({ incident, later_alert: alert }: Pick<Run, "inc
 /** Whether its report can speak for the incident: one on a lesser alert does not take the place of that on the worst. */
 export const speaksForIncident = (run: Run): boolean =>
   reportOf(outcomeOf(run)) !== null && (run.later_alert?.severity ?? run.incident.severity) <= run.incident.severity;
+
+/** Whether its report puts the trouble down to `cause`. */
+export function blames(run: Run, cause: Slug): boolean {
+  const first = reportOf(outcomeOf(run))?.affected_services[0];
+  const fault = !run.disagreement && (run.fault?.service ?? first) === first ? run.fault : null;
+  return (fault ? toSlug(ownerOf(fault)) : first) === cause;
+}
 
 export const isFinished = (status: RunStatus): boolean =>
   status === "done" || status === "failed" || status === "cancelled";

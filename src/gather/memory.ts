@@ -3,25 +3,49 @@ import { passOver } from "../domain/errors.js";
 import { isBeyondServices } from "../domain/fault.js";
 import type { Incident } from "../domain/incident.js";
 import type { SimilarIncident } from "../domain/run.js";
+import { groupBy } from "../domain/statistics.js";
 import type { Sources } from "../sources/ports.js";
 import type { Store } from "../store/port.js";
-import { fingerprintsOf, loadReview, type Review, reviewBatch, reviewsWithFault } from "../store/records/reviews.js";
+import {
+  fingerprintsOf,
+  firstSuspectOf,
+  loadReview,
+  type Review,
+  reviewBatch,
+  reviewsWithFault,
+} from "../store/records/reviews.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 
 /** What one incident leaves for the next. Both calls are safe to repeat, and a damaged row costs only itself. */
 export interface Memory {
   /** Keeps the first suspect and the fault with the incident. */
   remember(incident: Incident, assessment: Assessment): Promise<void>;
-  /** Other incidents that had this fault and are resolved: those that a person explained, then the rest, newest first. */
+  /** Earlier incidents that had this fault and are resolved, one for each outage: the most telling first, then the newest. */
   recall(incident: Incident, assessment: Assessment): Promise<SimilarIncident[]>;
 }
 
 const MAX_SIMILAR = 3;
+/** One outage may have hundreds of incidents, and must not hide the note on the one before. */
+const EXPLAINED_READ = 500;
 /** Some of the newest may still be open. */
-const MAX_CANDIDATES = 10;
+const BARE_READ = 10;
 
-function withAssessment(review: Review, { suspects: [first], confidence, fault }: Assessment): Review {
-  const first_suspect = review.first_suspect ?? (first ? { service: first.service, confidence } : null);
+/** Null unless it is resolved. */
+export function precedentOf(incident: Incident, { conclusion }: Review): SimilarIncident | null {
+  const { cause = null, note = null, at = incident.opened_at } = conclusion ?? {};
+  if (incident.status !== "resolved") return null;
+  return { incident_id: incident.id, cause, note, resolved_at: incident.resolved_at ?? at };
+}
+
+const worthOf = ({ conclusion }: Review) => (conclusion?.note ? 2 : Number(conclusion !== null));
+
+/** Of an outage's notes, the longest is taken to say what mended it, since the others tend only to point there. */
+const byWorth = (a: Review, b: Review) =>
+  worthOf(b) - worthOf(a) || (b.conclusion?.note?.length ?? 0) - (a.conclusion?.note?.length ?? 0);
+
+function withAssessment(review: Review, assessment: Assessment): Review {
+  const { fault } = assessment;
+  const first_suspect = review.first_suspect ?? firstSuspectOf(assessment);
   // A note is about the fault that its writer saw, whatever a later triage finds.
   const isSettled = review.conclusion !== null && review.fingerprints.length > 0;
   return { ...review, first_suspect, fingerprints: fault && !isSettled ? fingerprintsOf(fault) : review.fingerprints };
@@ -40,6 +64,15 @@ export function createMemory(context: { store: Store; sources: Sources; telemetr
   const { store, sources, telemetry } = context;
   const skip = passOver(telemetry.log);
 
+  async function firstResolved(reviews: Review[]): Promise<SimilarIncident[]> {
+    for (const review of reviews.slice(0, BARE_READ)) {
+      const past = await sources.incidents.get(review.id).catch(skip);
+      const precedent = past?.opened_at === review.opened_at && precedentOf(past, review);
+      if (precedent) return [precedent];
+    }
+    return [];
+  }
+
   return {
     async remember(triaged, assessment) {
       // A run on a later alert has that alert's time in place of the incident's own.
@@ -51,18 +84,18 @@ export function createMemory(context: { store: Store; sources: Sources; telemetr
     },
 
     async recall(incident, assessment) {
-      const lists = searchedFor(assessment).map((key) => reviewsWithFault(store, key, MAX_CANDIDATES, skip));
-      const candidates = (await Promise.all(lists))
-        .flat()
-        .sort((a, b) => Number(!a.conclusion) - Number(!b.conclusion));
+      const before = incident.opened_at;
+      const lists = searchedFor(assessment).flatMap((fingerprint) => [
+        reviewsWithFault(store, { fingerprint, before, isExplained: true, limit: EXPLAINED_READ }, skip),
+        reviewsWithFault(store, { fingerprint, before, isExplained: false, limit: BARE_READ }, skip),
+      ]);
+      const earlier = (await Promise.all(lists)).flat().filter(({ id }) => id !== incident.id);
+      const outages = [...groupBy(earlier, ({ id, outage_id }) => outage_id ?? id).values()]
+        .map((reviews) => reviews.sort(byWorth))
+        .sort(([a], [b]) => (a && b ? worthOf(b) - worthOf(a) : 0));
       const similar: SimilarIncident[] = [];
-      for (const { id, opened_at, conclusion } of candidates) {
-        if (similar.length === MAX_SIMILAR) break;
-        const isListed = id === incident.id || similar.some(({ incident_id }) => incident_id === id);
-        const past = isListed ? null : await sources.incidents.get(id).catch(skip);
-        if (past?.status !== "resolved" || past.opened_at !== opened_at) continue;
-        const { cause = null, note = null, at = opened_at } = conclusion ?? {};
-        similar.push({ incident_id: id, cause, note, resolved_at: past.resolved_at ?? at });
+      for (const reviews of outages) {
+        if (similar.length < MAX_SIMILAR) similar.push(...(await firstResolved(reviews)));
       }
       return similar;
     },

@@ -1,3 +1,4 @@
+import { causeInWords } from "../domain/handling.js";
 import type { IncidentId, RunId } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import { spell } from "../domain/names.js";
@@ -76,7 +77,7 @@ async function endNotice(context: AppContext, incident: Incident, told: RunId): 
     `From ${minute(opened_at)} to ${minute(ended)}, ${duration(Date.parse(ended) - Date.parse(opened_at))}.`,
     isSilent && "Its alerts stopped coming, but nobody said that they had ended. They may be silenced.",
     alerts.items.some(({ status }) => status === "firing") && "A person resolved it while alerts still fired.",
-    cause && `The cause was ${cause}, says ${by}.`,
+    cause && `The cause was ${causeInWords(cause)}, says ${by}.`,
     note && `Note: ${note}`,
     outage && !outage.ended_at && `The outage of ${outage.cause} goes on.`,
   ].flatMap((line) => (line ? spell(line, reported?.record.run.service_names) : []));

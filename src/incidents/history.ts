@@ -1,10 +1,12 @@
 import type { AuditEntry } from "../domain/action.js";
 import { passOver } from "../domain/errors.js";
+import type { Handling } from "../domain/handling.js";
 import type { IncidentId } from "../domain/ids.js";
-import type { Incident, IncidentAlert, SeverityRise } from "../domain/incident.js";
+import type { Incident, IncidentAlert, Origin, SeverityRise } from "../domain/incident.js";
 import { type ServiceNames, spell } from "../domain/names.js";
 import type { Run } from "../domain/run.js";
 import { plural } from "../domain/text.js";
+import { correctedRun } from "../runs/corrected.js";
 import type { AppContext } from "../runs/revise.js";
 import type { Page, PageQuery } from "../runs/runs.js";
 import { requireIncident } from "../sources/stored.js";
@@ -13,6 +15,7 @@ import { incidentAudit } from "../store/records/audit.js";
 import { loadIncidents } from "../store/records/incidents.js";
 import { loadReview, type Review } from "../store/records/reviews.js";
 import { listRuns } from "../store/records/runs.js";
+import { wasRight } from "./accuracy.js";
 import { describe } from "./overview.js";
 
 export interface AlertPage extends Page<IncidentAlert> {
@@ -21,8 +24,9 @@ export interface AlertPage extends Page<IncidentAlert> {
 }
 
 /** All that is known of one incident, for its page and its post-mortem. Lists hold their first page. */
-export interface History extends Pick<Review, "first_suspect" | "conclusion"> {
+export interface History extends Pick<Review, "first_suspect" | "resolved_by" | "detached" | keyof Handling> {
   incident: Incident;
+  origin: Origin | null;
   severity_rise: SeverityRise | null;
   alerts: AlertPage & { ended: number };
   runs: Page<Run>;
@@ -53,7 +57,7 @@ export async function alertPage(context: AppContext, id: IncidentId, query: Page
 export async function loadHistory(context: AppContext, id: IncidentId): Promise<History> {
   const { store, sources, telemetry } = context;
   const incident = await requireIncident(sources, id);
-  const [{ rise, names, reported }, review, alerts, ended, runs] = await Promise.all([
+  const [{ origin, rise, names, reported }, review, alerts, ended, runs] = await Promise.all([
     describe(context, incident),
     loadReview(store, incident),
     alertPage(context, id, { limit: ALERTS_SHOWN }),
@@ -62,13 +66,13 @@ export async function loadHistory(context: AppContext, id: IncidentId): Promise<
   ]);
   const query = { id, runs: runs.items.map(({ run_id }) => run_id), limit: AUDIT_SHOWN };
   return {
+    ...review.record,
     incident,
+    origin,
     severity_rise: rise,
-    first_suspect: review.record.first_suspect,
-    conclusion: review.record.conclusion,
     alerts: { ...alerts, ended },
     runs,
-    reported,
+    reported: reported && (await correctedRun(context, reported)),
     names,
     say: (text) => spell(text, names),
     audit: await incidentAudit(store, query, passOver(telemetry.log)),
@@ -87,5 +91,5 @@ export function firstVerdict({ first_suspect: first, conclusion, say }: History)
   if (!first) return null;
   const suspected = `The first triage suspected ${say(first.service)}, with ${first.confidence} confidence`;
   if (!conclusion?.cause) return `${suspected}.`;
-  return `${suspected}, and was ${conclusion.cause === first.service ? "right" : "wrong"}.`;
+  return `${suspected}, and was ${wasRight(first, conclusion.cause) ? "right" : "wrong"}.`;
 }

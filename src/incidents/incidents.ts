@@ -19,12 +19,16 @@ import {
 import { fromCursor, mergeBatches, toCursor } from "../store/records/rows.js";
 import { runBatch } from "../store/records/runs.js";
 import { measureAccuracy } from "./accuracy.js";
+import { acknowledgeIncident } from "./acknowledge.js";
 import { originOf, storableSummary } from "./alerts.js";
 import { recordChange, recordRollouts } from "./changes.js";
+import { doubtCause, knownCauses } from "./causes.js";
+import { detachIncident } from "./detach.js";
 import { alertPage, loadHistory } from "./history.js";
 import { createIntake } from "./intake.js";
 import { draftPostMortem } from "./post-mortem.js";
-import { resolveIncident } from "./resolve.js";
+import { reopenIncident } from "./reopen.js";
+import { correctIncident, resolveIncident } from "./resolve.js";
 
 export interface NewIncident {
   /** As its owner spells it. */
@@ -116,8 +120,17 @@ export const createIncidents = (context: AppContext) => ({
   openAndTriage: openAndTriage.bind(null, context),
   recordChange: recordChange.bind(null, context),
   recordRollouts: recordRollouts.bind(null, context),
-  /** Ends the incident, audits that and withdraws its open proposal. On one that has ended, it only records the cause and the note. */
+  /** Says that somebody has seen it, and who has it. This and the next four are audited, told of, and safe to repeat. */
+  acknowledge: acknowledgeIncident.bind(null, context),
+  /** Records the cause and the note, and withdraws a proposal that the cause rules out. */
+  correct: correctIncident.bind(null, context),
+  /** As `correct`, and ends it. A proposal that still serves the rest of its outage stays. */
   resolve: resolveIncident.bind(null, context),
+  /** A worker then triages it again, if its end had withdrawn a proposal. */
+  reopen: reopenIncident.bind(null, context),
+  detach: detachIncident.bind(null, context),
+  causes: knownCauses.bind(null, context),
+  doubtCause: doubtCause.bind(null, context),
   /** The firing first, then the most severe, then the earliest. */
   alerts: alertPage.bind(null, context),
   history: loadHistory.bind(null, context),

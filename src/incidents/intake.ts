@@ -25,7 +25,7 @@ import {
   type PendingChanges,
   resolvedBy,
 } from "./episodes.js";
-import { withdrawProposals } from "./resolve.js";
+import { withdrawProposals } from "./proposals.js";
 
 /** Bounds how long one commit holds the store and the event loop. A larger request takes several. */
 const ALERTS_A_COMMIT = 500;

@@ -1,4 +1,5 @@
 import { heartbeatMs } from "../config/config.js";
+import type { Handling } from "../domain/handling.js";
 import type { IncidentId, RunId } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import { plainName, spell } from "../domain/names.js";
@@ -6,9 +7,10 @@ import type { Outage } from "../domain/outage.js";
 import { DAY, toTimestamp } from "../domain/time.js";
 import { readersOf } from "../notify/destinations.js";
 import { updateRows } from "../notify/outbox.js";
-import { asItStands, currentIncidents } from "../runs/outage.js";
+import { asItStands } from "../runs/outage.js";
 import type { AppContext } from "../runs/revise.js";
 import { type Chore, forEachRecord } from "../runs/worker.js";
+import { currentIncidents } from "../sources/stored.js";
 import {
   listMembers,
   loadOutage,
@@ -22,10 +24,13 @@ import {
 } from "../store/records/outages.js";
 import { mergeBatches, type Put } from "../store/records/rows.js";
 import { loadRun } from "../store/records/runs.js";
+import { acknowledgeOutage } from "./acknowledge.js";
+import { reopenOutage } from "./reopen.js";
+import { correctOutage, resolveOutage } from "./resolve.js";
 
 /** An outage after its runs have joined it: reading it, its end, and what people are told of it. */
 
-export interface OutageDetail extends Outage {
+export interface OutageDetail extends Outage, Handling {
   /** As they stand now, in the order that they joined, each with the run that brought it in. The first 500. */
   incidents: { incident: Incident; run_id: RunId }[];
 }
@@ -43,7 +48,7 @@ async function describeOutage(context: AppContext, id: string | undefined): Prom
     const incident = current.get(incident_id)?.incident;
     return incident ? [{ incident, run_id }] : [];
   });
-  return { ...outage, incidents };
+  return { ...outage, ...stored.record.handling, incidents };
 }
 
 export const createOutages = (context: AppContext) => ({
@@ -51,6 +56,11 @@ export const createOutages = (context: AppContext) => ({
   get: (id: string) => describeOutage(context, id),
   /** The latest outage that an incident is part of. */
   of: async (incident: IncidentId) => describeOutage(context, (await outageIdsOf(context.store, incident))[0]),
+  /** These do to all its incidents what those of `Incidents` do to one. Incidents that join later get its owner and cause. */
+  acknowledge: acknowledgeOutage.bind(null, context),
+  correct: correctOutage.bind(null, context),
+  resolve: resolveOutage.bind(null, context),
+  reopen: reopenOutage.bind(null, context),
 });
 export type Outages = ReturnType<typeof createOutages>;
 

@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { passOver } from "../domain/errors.js";
+import { type Handling, UNHANDLED } from "../domain/handling.js";
 import type { IncidentId, RunId, Slug } from "../domain/ids.js";
 import type { Incident, IncidentStatus, Origin, Severity, SeverityRise } from "../domain/incident.js";
 import { type ServiceNames, serviceNames } from "../domain/names.js";
@@ -22,7 +23,7 @@ import { loadLatestRuns, loadRun, runsWithStatus } from "../store/records/runs.j
  */
 
 /** An incident, and what its runs have found. */
-export interface Triaged {
+export interface Triaged extends Pick<Handling, "owner" | "acknowledged"> {
   incident: Incident;
   origin: Origin | null;
   rise: SeverityRise | null;
@@ -30,7 +31,7 @@ export interface Triaged {
   latest: Run | null;
   /** The latest run that has a report, which a cancelled or failed one, or one on a lesser alert, does not take away. */
   reported: Run | null;
-  /** The cause that a person gave when it was resolved. */
+  /** The cause that a person gave, which may be `FALSE_ALARM`. */
   confirmed: Slug | null;
 }
 
@@ -168,8 +169,8 @@ export async function describe(context: AppContext, incident: Incident, listed?:
   const { origin = null, severity_rise: rise = null } = stored?.record ?? {};
   const own = serviceNames(origin ? [{ name: incident.service, raw_name: origin.workload }] : []);
   const names = { ...reported?.service_names, ...own, ...(listed ?? serviceNames(await listedServices(context))) };
-  const review = incident.status === "resolved" ? await ifReadable(loadReview(store, incident)) : null;
-  return { incident, origin, rise, names, latest, reported, confirmed: review?.record.conclusion?.cause ?? null };
+  const { conclusion, owner, acknowledged } = (await ifReadable(loadReview(store, incident)))?.record ?? UNHANDLED;
+  return { incident, origin, rise, names, latest, reported, confirmed: conclusion?.cause ?? null, owner, acknowledged };
 }
 
 async function describeAll(context: AppContext, incidents: Incident[]): Promise<Triaged[]> {
@@ -258,7 +259,7 @@ async function waiting(
 
 const RECENT_INCIDENTS = 200;
 
-async function knownServices(context: AppContext): Promise<Map<Slug, string>> {
+export async function knownServices(context: AppContext): Promise<Map<Slug, string>> {
   const recent = (await ifReadable(context.sources.incidents.find({ limit: RECENT_INCIDENTS }))) ?? [];
   const ids = recent.map(({ id }) => id);
   const names = new Map<Slug, string>(recent.map(({ service }) => [service, service]));

@@ -14,7 +14,7 @@ import { isAnnounced, runRows } from "./outbox.js";
 /** Which reports are news to each destination that people read. The others are sent them all. */
 
 /** What a destination knows of an incident once it has been sent this report. */
-const toldBy = (run: Run, before: Told | undefined): Told => ({
+export const toldBy = (run: Run, before: Told | undefined): Told => ({
   run_id: run.run_id,
   severity: run.incident.severity,
   alerted_at: alertedIncident(run).opened_at,

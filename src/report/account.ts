@@ -7,7 +7,7 @@ const MAX_SIGNS = 8;
 
 export function accountOf(run: Run): Account {
   const { run_id, created_at, status, findings, service_names } = run;
-  const { answer, alerts, caveats, cautions } = summarize(run);
+  const { answer, alerts, caveats, cautions } = summarize({ ...run, conclusion: null });
   const cause = answer?.cause;
   const affected = reportOf(outcomeOf(run))?.affected_services ?? [];
   // The other findings count against the rivals of what the report names.

@@ -1,8 +1,9 @@
 import type { Action, ActionStatus, Verification } from "../domain/action.js";
 import { type Confidence, isIncomplete, type SourceState } from "../domain/assessment.js";
 import type { Fault } from "../domain/fault.js";
+import { causeInWords } from "../domain/handling.js";
 import { toSlug } from "../domain/ids.js";
-import type { Incident, SeverityRise } from "../domain/incident.js";
+import { type Incident, placeInWords, type SeverityRise } from "../domain/incident.js";
 import type { FaultKind } from "../domain/mechanisms.js";
 import { plainName, spell } from "../domain/names.js";
 import {
@@ -18,6 +19,7 @@ import {
 } from "../domain/run.js";
 import { clock, listed, minute, plural } from "../domain/text.js";
 import { MINUTE } from "../domain/time.js";
+import { confirmedCause } from "./conclusion.js";
 
 /**
  * What is said about a run. The terminal, the console, Slack and A2A only lay it out, so they cannot disagree. Any
@@ -35,7 +37,7 @@ export interface Notice {
 }
 
 export interface Cause {
-  label: "Likely cause" | "Best guess";
+  label: "Likely cause" | "Best guess" | "Confirmed cause";
   /** The service, replica, node or host, as its owner spells it, with nothing in it that Slack reads as markup. */
   culprit: string;
   /** How it fails, in a few words of ours. Null if the report does not rest on a fault that code found. */
@@ -173,7 +175,7 @@ const SHARED_ACTIONS: Record<SharedAction["was"], (what: string, run: string) =>
   open: (what, run) =>
     `Run ${run} proposed ${what}; the decision is made there. If it lapses, triage this incident again for a new proposal.`,
   run: (what, run) =>
-    `Run ${run} has already run ${what}, and one outage acts on a service once. See there whether it helped.`,
+    `Run ${run} has already run ${what}, and one outage acts on a service once. See there whether it helped. If it failed, triage this incident again to have it proposed anew.`,
   rejected: (what, run) => `In run ${run}, ${what} was rejected. Triage this incident again to have it proposed anew.`,
 };
 
@@ -286,8 +288,9 @@ function answerOf(run: Run, outcome: Outcome): Answer | null {
   const link = URL.parse(run.runbook_url ?? "");
   const evidence: Evidence[] =
     run.citations.length > 0 ? run.citations : report.evidence.map((text) => ({ text, source: null, time: null }));
+  const reported = causeOf(run, outcome, report);
   return {
-    cause: causeOf(run, outcome, report),
+    cause: { ...reported, ...confirmedCause(run, reported) },
     evidence: evidence.map(({ text, source, time }) => ({
       text: say(text),
       source: source && say(source),
@@ -362,7 +365,9 @@ function cautionsOf({ sources, handoffs, suspected_injections: injections }: Run
 function seenBefore({ similar, fault, suspects: [first], service_names }: Run): Summary["seenBefore"] {
   const blamed = fault ? (fault.service ?? fault.name) : (first?.service ?? "");
   const precedents = similar.map(({ incident_id, cause, note, resolved_at }) => {
-    const found = cause ? `The cause was ${cause}${cause === toSlug(blamed) ? "" : `, not ${blamed}`}.` : "";
+    const found = cause
+      ? `The cause was ${causeInWords(cause)}${cause === toSlug(blamed) ? "" : `, not ${blamed}`}.`
+      : "";
     const outcome = `resolved on ${resolved_at.slice(0, 10)}. ${cause || note ? found : "Nobody recorded what it was."}`;
     return { incident_id, outcome: spell(outcome.trim(), service_names), note };
   });
@@ -414,11 +419,12 @@ function verificationOf({ symptom, detail, watch }: Verification): Notice {
 function actionOf(run: Run, action: Action): ActionSummary {
   const { status, effect, reason, decision, result, verification } = action;
   const [label, tone] = ACTION_STATUS[status];
+  const place = placeInWords(action.place);
   return {
     label,
     headline: ACTION_HEADLINES[status],
     tone,
-    name: `${action.name} on ${spell(action.service, run.service_names)}${action.simulated ? " (simulated)" : ""}`,
+    name: `${action.name} on ${spell(action.service, run.service_names)}${place && ` in ${place}`}${action.simulated ? " (simulated)" : ""}`,
     decideBy: run.status === "awaiting_approval" && status === "proposed" ? action.expires_at : null,
     effect,
     reason: spell(reason, run.service_names),

@@ -10,14 +10,13 @@ import {
   storable,
   withAction,
 } from "../actions/approval.js";
+import { needFor } from "../actions/need.js";
 import { Refusal } from "../domain/errors.js";
-import type { IncidentId, RunId } from "../domain/ids.js";
+import type { RunId } from "../domain/ids.js";
 import type { Run } from "../domain/run.js";
 import { toTimestamp } from "../domain/time.js";
-import { loadOutage } from "../store/records/outages.js";
-import { loadActiveRun, movedTo, type Revise } from "../store/records/runs.js";
+import { movedTo } from "../store/records/runs.js";
 import { inSpan } from "../telemetry/spans.js";
-import { asItStands } from "./outage.js";
 import { type AppContext, requireRun, reviseRun } from "./revise.js";
 
 /** The three ways in which a proposal ends: it expires, it is withdrawn, or a person decides it. */
@@ -33,30 +32,18 @@ export async function expireProposal(context: AppContext, id: RunId): Promise<Ru
 }
 
 /**
- * If the incident is resolved and its run awaits a decision, closes the proposal and gives the run, now `queued` to be
- * finished. It is called after a resolve is committed and after a wait is, so whichever of the two comes second sees both.
+ * If the run awaits a decision on what no incident needs, closes the proposal and gives the run, now `queued` to be finished.
+ * It is called after a change to an incident is committed and after a wait is, so whichever comes second sees both.
  */
-export async function withdrawProposal(context: AppContext, id: IncidentId): Promise<Run | null> {
-  const active = await loadActiveRun(context.store, id);
-  if (active?.record.run.status !== "awaiting_approval") return null;
-  if ((await context.sources.incidents.get(id))?.status !== "resolved") return null;
-  const { outage_id } = active.record.run;
-  const stored = outage_id ? await loadOutage(context.store, outage_id) : null;
-  const outage = stored && (await asItStands(context, stored.record));
-  // It is not handed on: as an outage's alerts resolve one by one, each would bring a new proposal.
-  const goesOn =
-    outage && !outage.outage.ended_at ? ` The outage goes on: for a new proposal, triage ${outage.held_by} again.` : "";
-  const withdrawing: Revise = (record) => {
+export async function withdrawProposal(context: AppContext, { run_id, status }: Run): Promise<Run | null> {
+  if (status !== "awaiting_approval") return null;
+  const { record, changed } = await reviseRun(context, run_id, async (record) => {
     const { status, action } = record.run;
     if (status !== "awaiting_approval" || !action) return null;
-    return settled(
-      movedTo("queued", record),
-      action,
-      "expired",
-      `Not run: withdrawn, because ${id} is resolved.${goesOn}`,
-    );
-  };
-  const { record, changed } = await reviseRun(context, active.record.run.run_id, withdrawing, active);
+    const need = await needFor(context, record.run, action);
+    if ("by" in need) return null;
+    return settled(movedTo("queued", record), action, "expired", `Not run: withdrawn, because ${need.lapsed}.`);
+  });
   return changed ? record.run : null;
 }
 
@@ -65,7 +52,7 @@ async function commitDecision(context: AppContext, id: RunId, decision: Decision
   let refusal: string | null = null;
   const { record } = await reviseRun(context, id, async (record) => {
     const action = pendingAction(record.run, decision);
-    const checked = approve && checkAction(action, record.seal, await circumstancesOf(context, record.run));
+    const checked = approve && checkAction(action, record.seal, await circumstancesOf(context, record.run, action));
     refusal = checked && "reason" in checked ? `The approval is refused. ${checked.reason}` : null;
     if (refusal) return audited(record, "refused", `${refusal} The reason given: ${reason}`, by);
 

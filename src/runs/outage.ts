@@ -1,6 +1,7 @@
 import { passOver } from "../domain/errors.js";
 import { type Fault, isAmong, isBeyondServices, ownerOf, withFaults } from "../domain/fault.js";
-import { type IncidentId, newRunId, type RunId } from "../domain/ids.js";
+import { FALSE_ALARM, UNHANDLED } from "../domain/handling.js";
+import { newRunId, type RunId } from "../domain/ids.js";
 import type { Incident, Origin } from "../domain/incident.js";
 import { spell } from "../domain/names.js";
 import { covers, type Faults, OUTAGE_GAP_MS, worstOf } from "../domain/outage.js";
@@ -8,49 +9,25 @@ import { alertedIncident, type Run } from "../domain/run.js";
 import { HOUR, toTimestamp } from "../domain/time.js";
 import type { RunOutages } from "../graph-deps.js";
 import { readersOf } from "../notify/destinations.js";
+import { type CurrentIncident, currentIncidents } from "../sources/stored.js";
 import type { Batch } from "../store/port.js";
-import { loadIncidents } from "../store/records/incidents.js";
 import {
   latestOutages,
-  listMembers,
   loadOutage,
   memberBatch,
+  memberPages,
   type OutageChange,
   type OutageRecord,
   outageIdsOf,
   subjectOfFault,
 } from "../store/records/outages.js";
+import { loadReview, type Review, reviewBatch } from "../store/records/reviews.js";
 import { mergeBatches } from "../store/records/rows.js";
 import { loadRun, type Revision, type RunRecord } from "../store/records/runs.js";
 import type { Lease } from "./lease.js";
 import type { AppContext } from "./revise.js";
 
 /** How a run finds its outage. Each change to an outage is committed with the run's own, so a repeated step adds nothing. */
-
-interface CurrentIncident {
-  incident: Incident;
-  /** Whether an alert still fires for it. One that a person opened has none. */
-  isFiring: boolean;
-}
-
-/** Incidents as they are now. One that has left the data folder is left out. */
-export async function currentIncidents(
-  { store, sources }: AppContext,
-  ids: IncidentId[],
-): Promise<Map<IncidentId, CurrentIncident>> {
-  const current = new Map<IncidentId, CurrentIncident>();
-  for (const { record } of await loadIncidents(store, ids)) {
-    const { incident, firing_alerts } = record;
-    current.set(incident.id, { incident, isFiring: firing_alerts > 0 && incident.status !== "resolved" });
-  }
-  for (const id of ids) {
-    const incident = current.has(id) ? null : await sources.incidents.get(id);
-    if (incident) current.set(id, { incident, isFiring: false });
-  }
-  return current;
-}
-
-const MEMBERS_A_PAGE = 200;
 
 /**
  * The record, ended if none of its incidents keeps it open. The end is read from the incidents, so nothing that
@@ -65,10 +42,7 @@ export async function asItStands(context: AppContext, record: OutageRecord): Pro
 
   let lastEnd = Date.parse(record.last_opened_at);
   let stale = false;
-  for (let skip = 0; skip < outage.incident_count; skip += MEMBERS_A_PAGE) {
-    const ids = (await listMembers(context.store, outage.id, { skip, limit: MEMBERS_A_PAGE })).map(
-      (each) => each.incident_id,
-    );
+  for await (const ids of memberPages(context.store, outage.id)) {
     const current = [...(await currentIncidents(context, ids)).values()];
     const holder = current.findLast(holds);
     if (holder) return { ...record, held_by: holder.incident.id };
@@ -119,6 +93,7 @@ const newOutage = (fault: Fault, origin: Origin | null, incident: Incident, sequ
   other_faults: [],
   proposals: [],
   told: {},
+  handling: UNHANDLED,
 });
 
 function withIncident(record: OutageRecord, incident: Incident, isNew: boolean): OutageRecord {
@@ -159,8 +134,24 @@ function withSide(record: OutageRecord, fault: Fault): OutageRecord {
   return isSeen || faults.length >= MAX_SIDES ? record : { ...record, faults: [...faults, fault] };
 }
 
-async function findOutage(context: AppContext, { run, origin }: RunRecord, fault: Fault): Promise<Joining> {
+/** An incident that joins an outage under way has its owner, and the cause that a person gave it. Nobody has seen it to be a false alarm. */
+function inheriting(review: Review, { outage, handling }: OutageRecord): Review {
+  const { acknowledged, owner, conclusion } = outage.ended_at ? UNHANDLED : handling;
+  const cause = conclusion?.cause === FALSE_ALARM ? null : conclusion;
+  return {
+    ...review,
+    outage_id: outage.id,
+    acknowledged: review.acknowledged ?? acknowledged,
+    owner: review.owner ?? owner,
+    conclusion: review.conclusion ?? cause,
+  };
+}
+
+/** Null for an incident that a person has taken out of its outage. */
+async function findOutage(context: AppContext, { run, origin }: RunRecord, fault: Fault): Promise<Joining | null> {
   const { store, sources } = context;
+  const review = await loadReview(store, run.incident);
+  if (review.record.detached) return null;
   const joined = run.outage_id && (await loadOutage(store, run.outage_id));
   if (joined) return { before: joined, after: joined.record };
 
@@ -179,7 +170,8 @@ async function findOutage(context: AppContext, { run, origin }: RunRecord, fault
       run_id: run.run_id,
       service: spell(incident.service, run.service_names),
     };
-    return { before, after, member: isNew ? memberBatch(after.outage, member) : {} };
+    const rows = [memberBatch(after.outage, member), reviewBatch(review, inheriting(review.record, record))];
+    return { before, after, member: isNew ? mergeBatches(rows) : {} };
   };
   const latest = await latestOutages(store, subjectOfFault(origin, fault), CANDIDATES);
   for (const stored of latest) {

@@ -3,12 +3,14 @@ import { Refusal } from "../domain/errors.js";
 import type { RunId } from "../domain/ids.js";
 import { quoted } from "../domain/text.js";
 import { announce } from "../notify/news.js";
+import { isAnnounced } from "../notify/outbox.js";
 import type { Notifier } from "../notify/sender.js";
 import type { Sources } from "../sources/ports.js";
 import type { RunQueue, Store } from "../store/port.js";
 import { mergeBatches } from "../store/records/rows.js";
 import { loadRun, type Revise, type Revision, runBatch, type StoredRun } from "../store/records/runs.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
+import { correctedRun } from "./corrected.js";
 
 /** What every operation on runs and incidents works with. */
 export interface AppContext {
@@ -28,11 +30,14 @@ export async function requireRun({ store }: AppContext, id: RunId): Promise<Stor
 
 /** Null if the run has changed since `before` was read. */
 export async function commitRevision(
-  { config, store, notifier }: AppContext,
+  context: AppContext,
   before: StoredRun,
   { record, also = {}, outage }: Revision,
 ): Promise<StoredRun | null> {
-  const news = await announce({ config, store }, before.record.run, record.run, outage);
+  const { store, notifier } = context;
+  const isTold = record.run.status !== before.record.run.status && isAnnounced(record.run);
+  const run = isTold ? await correctedRun(context, record.run) : record.run;
+  const news = await announce(context, before.record.run, run, outage);
   const batch = mergeBatches([runBatch(before, record), also, news.batch]);
   // If a power cut could lose `executing`, the action would run again.
   if (!(await store.commit({ ...batch, flush: record.run.action?.status === "executing" }))) return null;

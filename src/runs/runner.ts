@@ -156,7 +156,7 @@ export async function createRunner(shared: AppContext, configured: Sources, grap
     options.onClaim?.(lease);
     const run = await attemptRun(context, drive, lease, options).finally(() => leases.delete(id));
     if (run && isFinished(run.status)) await Promise.all([discardCheckpoints(shared, id), discardUncited(shared, run)]);
-    return run?.status === "awaiting_approval" ? ((await withdrawProposal(context, run.incident_id)) ?? run) : run;
+    return run && ((await withdrawProposal(context, run)) ?? run);
   }
 
   return {

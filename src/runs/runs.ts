@@ -11,6 +11,7 @@ import type { Page, PageQuery } from "../store/records/rows.js";
 import { listRuns, loadRun, movedTo, type RunQuery } from "../store/records/runs.js";
 import type { Ask } from "./ask.js";
 import type { ProgressOptions } from "./attempt.js";
+import { correctedRun, withCorrections } from "./corrected.js";
 import { decideRun, expireProposal } from "./decide.js";
 import { readEvidence } from "./evidence.js";
 import { reclaimAbandoned } from "./lease.js";
@@ -57,12 +58,12 @@ const WATCH_EVERY_MS = 250;
 /** Polls the store, which is the only thing that every process shares. */
 async function* watchRun(context: AppContext, id: RunId, signal: AbortSignal): AsyncGenerator<Run> {
   let seen = await requireRun(context, id);
-  yield seen.record.run;
+  yield correctedRun(context, seen.record.run);
   while (!isFinished(seen.record.run.status) && (await pause(WATCH_EVERY_MS, signal))) {
     const changed = await loadRun(context.store, id, seen.version);
     if (!changed) continue;
     seen = changed;
-    yield seen.record.run;
+    yield correctedRun(context, seen.record.run);
   }
 }
 
@@ -121,21 +122,25 @@ const decideHere = (context: AppContext, runner: Runner, id: RunId, decision: De
 
 export function createRuns(context: AppContext, runner: Runner): Runs {
   const warn = (error: DataError) => context.telemetry.log.warn(error.message);
+  const corrected = (run: Run) => correctedRun(context, run);
   return {
-    submit: (request) => submitRun(context, request),
-    triage: (request, options) => triageHere(context, runner, request, options),
-    get: async (id) => (await requireRun(context, id)).record.run,
-    list: (query) => listRuns(context.store, query, warn),
+    submit: (request) => submitRun(context, request).then(corrected),
+    triage: (request, options) => triageHere(context, runner, request, options).then(corrected),
+    get: async (id) => corrected((await requireRun(context, id)).record.run),
+    async list(query) {
+      const { items, next } = await listRuns(context.store, query, warn);
+      return { items: await withCorrections(context, items), next };
+    },
     watch: (id, signal) => watchRun(context, id, signal),
     decide: (id, decision) =>
       decideRun(context, id, decision, async (run) => {
         await enqueue(context, [run]);
         return run;
-      }),
-    decideAndFinish: (id, decision, options) => decideHere(context, runner, id, decision, options),
-    finish: (id) => runToEnd(context, runner, id),
+      }).then(corrected),
+    decideAndFinish: (id, decision, options) => decideHere(context, runner, id, decision, options).then(corrected),
+    finish: (id) => runToEnd(context, runner, id).then(corrected),
     verify: (id) => followWatch({ ...context, reader: runner.reader }, id, runner.closing),
-    cancel: (id, by) => cancelRun(context, id, by),
+    cancel: (id, by) => cancelRun(context, id, by).then(corrected),
     ask: runner.ask,
     evidence: (id, ref) => readEvidence(context, id, String(ref)),
     audit: (query) => listAudit(context.store, query, warn),

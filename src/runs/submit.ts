@@ -70,6 +70,7 @@ const NOTHING_YET = {
   model_skipped: false,
   shared_action: null,
   similar: [],
+  conclusion: null,
   repeated_at: null,
   recovery: null,
   error: null,

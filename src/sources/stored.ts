@@ -16,13 +16,14 @@ import { storedChanges } from "./changes.js";
 import type { Catalog, IncidentSource, Sources } from "./ports.js";
 
 async function withResolutions(incidents: Incident[], store: Store | null): Promise<Incident[]> {
-  if (!store || incidents.every(({ status }) => status === "resolved")) return incidents;
+  if (!store || incidents.length === 0) return incidents;
   const resolutions = await loadResolutions(store);
   return incidents.map((incident) => {
     const resolution = resolutions.get(incident.id);
     // Another data folder may use the same id for another incident.
-    if (incident.status === "resolved" || resolution?.opened_at !== incident.opened_at) return incident;
-    return { ...incident, status: "resolved", resolved_at: resolution.resolved_at };
+    if (resolution?.opened_at !== incident.opened_at) return incident;
+    const { resolved_at } = resolution;
+    return { ...incident, status: resolved_at ? "resolved" : "open", resolved_at };
   });
 }
 
@@ -67,4 +68,27 @@ export async function requireIncident(sources: Sources, id: IncidentId): Promise
   const incident = await sources.incidents.get(id);
   if (!incident) throw new Refusal("not_found", `No incident found with id ${quoted(id)}.`);
   return incident;
+}
+
+export interface CurrentIncident {
+  incident: Incident;
+  /** Whether an alert still fires for it. One that a person opened has none. */
+  isFiring: boolean;
+}
+
+/** Incidents as they are now. One that has left the data folder is left out. */
+export async function currentIncidents(
+  { store, sources }: { store: Store; sources: Sources },
+  ids: IncidentId[],
+): Promise<Map<IncidentId, CurrentIncident>> {
+  const current = new Map<IncidentId, CurrentIncident>();
+  for (const { record } of ids.length > 0 ? await loadIncidents(store, ids) : []) {
+    const { incident, firing_alerts } = record;
+    current.set(incident.id, { incident, isFiring: firing_alerts > 0 && incident.status !== "resolved" });
+  }
+  for (const id of ids) {
+    const incident = current.has(id) ? null : await sources.incidents.get(id);
+    if (incident) current.set(id, { incident, isFiring: false });
+  }
+  return current;
 }

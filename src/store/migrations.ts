@@ -32,7 +32,15 @@ const RUN_FIELDS = [
   added("run.runbook_url", null),
 ];
 
-export const RUN_MIGRATIONS: Migration[] = [renamed("deliveries", "attempts"), ...RUN_FIELDS, added("origin.kind")];
+/** The steps since, which follow one that only a run's record has. */
+const LATER_RUN_FIELDS = [added("run.conclusion", null), added("run.action.place")];
+
+export const RUN_MIGRATIONS: Migration[] = [
+  renamed("deliveries", "attempts"),
+  ...RUN_FIELDS,
+  added("origin.kind"),
+  ...LATER_RUN_FIELDS,
+];
 
 export const ALERT_MIGRATIONS: Migration[] = [
   added("about"),
@@ -41,7 +49,7 @@ export const ALERT_MIGRATIONS: Migration[] = [
   added("changed_at"),
 ];
 
-export const OUTBOX_MIGRATIONS: Migration[] = [...RUN_FIELDS];
+export const OUTBOX_MIGRATIONS: Migration[] = [...RUN_FIELDS, ...LATER_RUN_FIELDS];
 
 export const INCIDENT_MIGRATIONS: Migration[] = [
   added("severity_rise"),
@@ -60,6 +68,17 @@ export const OUTAGE_MIGRATIONS: Migration[] = [
       const slack = isPlainObject(told) && report ? { slack: { ...told, report, other_faults: [] } } : {};
       return { ...record, faults: [], other_faults: [], told: slack };
     }),
+  added("handling", { conclusion: null, acknowledged: null, owner: null }),
+];
+
+export const REVIEW_MIGRATIONS: Migration[] = [
+  added("acknowledged", null),
+  added("owner", null),
+  added("resolved_by", null),
+  added("detached", false),
+  added("outage_id", null),
+  added("first_suspect.culprit"),
+  added("conclusion.note_by"),
 ];
 
 export const CHANGE_MIGRATIONS: Migration[] = [
@@ -141,6 +160,7 @@ export const STORE_FORMAT = [
   INCIDENT_MIGRATIONS,
   OUTAGE_MIGRATIONS,
   CHANGE_MIGRATIONS,
+  REVIEW_MIGRATIONS,
   STATE_MIGRATIONS,
 ].flat().length;
 

@@ -106,7 +106,7 @@ describe("an approved action", () => {
 
   it.each([
     ["its declaration is edited", rewrite("actions.json", { restart: { command: ["true"] } }), {}, /has changed/],
-    ["its incident is resolved", rewrite("incidents.json", [over]), {}, /INC-7 is already resolved/],
+    ["its incident is resolved", rewrite("incidents.json", [over]), {}, /INC-7 is resolved/],
     ["the worker has the kill switch on", () => {}, { AGENT_WRITES_DISABLED: "true" }, /AGENT_WRITES_DISABLED/],
   ])("does not run if, before its turn, %s", async (_, change, settings, why) => {
     const site = await proposed();

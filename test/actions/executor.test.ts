@@ -53,7 +53,7 @@ describe("a clearance", () => {
     ["it was rejected", { action: { status: "rejected" } }, /Nobody has approved/],
     ["it has expired", { action: { expires_at: "2020-01-01T00:00:00Z" } }, /expired at 2020/],
     ["the kill switch is on", { now: { writesDisabled: true } }, /AGENT_WRITES_DISABLED/],
-    ["the incident is over", { now: { incident: { id: "INC-7", status: "resolved" } } }, /INC-7 is already resolved/],
+    ["the incident is over", { now: { needless: "INC-7 is resolved" } }, /INC-7 is resolved/],
     ["the command was edited", { now: { declared: declare({ ...effect, argv: ["drop"] }) } }, /has changed/],
     ["the target is another", { action: { service: "ledger" } }, /has changed/],
     ["the action was removed", { now: { declared: [] } }, /not declared/],

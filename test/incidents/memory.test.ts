@@ -46,12 +46,13 @@ describe.each(BACK_ENDS.filter(({ missing }) => !missing))("on $name", ({ settin
     expect((await app.incidents.accuracy()).overall).toEqual({ right: 1, of: 1 });
   });
 
-  it("lists three at most, the explained first, and neither an open incident nor the run's own", async () => {
+  it("lists three at most, the explained first, and only earlier ones", async () => {
     const app = await appOn({ ...(await settings()), ...daysOf(...[0, 1, 2, 3, 4].map(deadlock)) });
     await app.solve(0);
     for (const day of [1, 2, 3]) await app.solve(day, {});
     expect(await app.similarTo(4)).toEqual(["INC-0", "INC-3", "INC-2"]);
-    expect(await app.similarTo(0)).toEqual(["INC-3", "INC-2", "INC-1"]);
+    expect(await app.similarTo(2)).toEqual(["INC-0", "INC-1"]);
+    expect(await app.similarTo(0)).toEqual([]);
   });
 
   it("counts each confirmed incident once, under the confidence of its first triage", async () => {
@@ -69,7 +70,7 @@ describe.each(BACK_ENDS.filter(({ missing }) => !missing))("on $name", ({ settin
     ]);
     expect([overall, misses]).toEqual([
       { right: 2, of: 3 },
-      [{ id: "INC-1", suspect: "ledger", confidence, cause: "postgres" }],
+      [{ id: "INC-1", suspect: "ledger", confidence, cause: "postgres", isRight: false }],
     ]);
   });
 });

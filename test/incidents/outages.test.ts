@@ -285,7 +285,6 @@ describe("an outage's one proposal", () => {
   const lapses = {
     "has expired": (_app, _run, skipAhead) => skipAhead(61 * MINUTE),
     "was cancelled": (app, run) => app.runs.cancel(run.run_id, "on-call"),
-    "has lost its incident": (app) => app.fire(resolved(alert({ service: "cart" }))),
   };
   it.each(Object.keys(lapses))("passes to the next run when it %s, and Slack is told", async (how) => {
     const skipAhead = movableClock();
@@ -299,13 +298,14 @@ describe("an outage's one proposal", () => {
     await eventually(() => headlines(app).some((text) => text.startsWith(`${next.incident_id} (An action is waiting`)));
   });
 
-  it("says where to get another when it is withdrawn and the outage goes on", async () => {
+  it("outlasts its own incident while the outage goes on, and is withdrawn with the last", async () => {
     const app = await stormApp(COORDINATOR);
     const [[first], [other]] = [await app.fire("cart"), await app.fire("till")];
-    await app.incidents.resolve(first.incident_id, { by: "on-call" });
-    expect((await app.reaches(first.run_id, "done")).action.result).toContain(`triage ${other.incident_id} again`);
-    expect((await app.runs.triage({ incident_id: other.incident_id })).status).toBe("awaiting_approval");
+    await app.fire(resolved(alert({ service: "cart" })));
+    expect((await app.runs.get(first.run_id)).status).toBe("awaiting_approval");
+    expect((await app.runs.triage({ incident_id: other.incident_id })).shared_action.run_id).toBe(first.run_id);
     await app.incidents.resolve(other.incident_id, { by: "on-call" });
+    expect((await app.reaches(first.run_id, "done")).action.result).toMatch(/withdrawn/);
     await eventually(() => headlines(app).includes("The outage of main-db is over"));
   });
 

@@ -5,16 +5,7 @@ import { Timestamp, toTimestamp } from "../../domain/time.js";
 import { recordCodec } from "../codec.js";
 import { INCIDENT_MIGRATIONS } from "../migrations.js";
 import { type Batch, type Store, scan } from "../port.js";
-import {
-  commitRetrying,
-  type OnUnreadable,
-  type Put,
-  readable,
-  recordBatch,
-  type Stored,
-  timeKey,
-  withIds,
-} from "./rows.js";
+import { type OnUnreadable, type Put, readable, recordBatch, type Stored, timeKey, withIds } from "./rows.js";
 
 const Later = z.strictObject({ alert: LaterAlert, origin: Origin.nullable() });
 
@@ -136,8 +127,8 @@ export async function loadIncidentIds(store: Store, reserved: Incident[]): Promi
   };
 }
 
-/** The data folder is only read, so the resolution of one of its incidents is kept here and laid over it. */
-const Resolution = z.strictObject({ id: IncidentId, opened_at: Timestamp, resolved_at: Timestamp });
+/** The data folder is only read, so the resolution of one of its incidents is kept here and laid over it. Null reopens it. */
+const Resolution = z.strictObject({ id: IncidentId, opened_at: Timestamp, resolved_at: Timestamp.nullable() });
 type Resolution = z.infer<typeof Resolution>;
 
 const RESOLUTIONS = "incident-resolution/";
@@ -152,21 +143,24 @@ export async function loadResolutions(store: Store): Promise<Map<IncidentId, Res
   return resolutions;
 }
 
-/** Resolves an incident of the store or of the data folder, whatever its alerts say. Null if that has been done. */
-export async function resolutionBatch(store: Store, { id, opened_at }: Incident): Promise<Batch | null> {
-  const resolved_at = toTimestamp(Math.max(Date.now(), Date.parse(opened_at)));
+/**
+ * Ends an incident of the store or of the data folder at that time, whatever its alerts say, or with null opens it again.
+ * It commits only if the incident is still as it is given.
+ */
+export async function resolutionBatch(store: Store, incident: Incident, resolved_at: string | null): Promise<Batch> {
+  const { id, opened_at } = incident;
   const [stored] = await loadIncidents(store, [id]);
   if (stored) {
-    const { incident } = stored.record;
-    if (incident.status === "resolved") return null;
-    return incidentBatch(stored, { ...stored.record, incident: { ...incident, status: "resolved", resolved_at } });
+    const now = stored.record.incident;
+    const after = { ...now, status: resolved_at ? "resolved" : "open", resolved_at } as const;
+    return incidentBatch(now.status === incident.status ? stored : null, { ...stored.record, incident: after });
   }
   const key = RESOLUTIONS + id;
   const row = await store.get(key);
-  if (row && resolutionCodec.decode(row).opened_at === opened_at) return null;
   const value = resolutionCodec.encode({ id, opened_at, resolved_at });
   return { expect: [{ key, version: row?.version ?? 0 }], put: [{ key, value }, followUpRow(id)] };
 }
 
-export const resolveIncident = (store: Store, incident: Incident) =>
-  commitRetrying(store, () => resolutionBatch(store, incident));
+/** Now, or when it opened if a sender's clock put that later. */
+export const endOfIncident = ({ opened_at }: Incident, at = Date.now()): string =>
+  toTimestamp(Math.max(at, Date.parse(opened_at)));

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { firstOf, PLACE_LABELS } from "../../config/labels.js";
 import { Fault, ownerOf } from "../../domain/fault.js";
+import { Handling } from "../../domain/handling.js";
 import { IncidentId, RunId, Slug } from "../../domain/ids.js";
 import { type Origin, Severity } from "../../domain/incident.js";
 import { Outage, OutageReport } from "../../domain/outage.js";
@@ -58,6 +59,8 @@ export const OutageRecord = z.strictObject({
   proposals: z.array(z.strictObject({ service: Slug, run_id: RunId })),
   /** By the name of each destination that has been sent a report of it. */
   told: z.record(z.string(), OutageTold),
+  /** What people have said of it as a whole. */
+  handling: Handling,
 });
 export type OutageRecord = z.infer<typeof OutageRecord>;
 export type StoredOutage = Stored<OutageRecord>;
@@ -84,7 +87,7 @@ const LATER_UPDATES_MS = 10 * MINUTE;
 
 /** When a destination should next be told of it: never, if there is nothing to tell. One incident alone has only its report. */
 export function updateDueAt(outage: Outage, told: OutageTold): number {
-  if (outage.incident_count < 2) return Number.POSITIVE_INFINITY;
+  if (outage.incident_count < 2 && told.updates === 0) return Number.POSITIVE_INFINITY;
   const last = Date.parse(told.at);
   if (outage.severity < told.severity || (outage.ended_at && !told.ended)) return last;
   if (outage.incident_count === told.incidents) return Number.POSITIVE_INFINITY;
@@ -163,6 +166,27 @@ export async function listMembers(
   }
   return members;
 }
+
+const MEMBERS_A_PAGE = 200;
+
+export async function* memberPages(store: Store, id: string): AsyncGenerator<IncidentId[]> {
+  for (let skip = 0; ; skip += MEMBERS_A_PAGE) {
+    const members = await listMembers(store, id, { skip, limit: MEMBERS_A_PAGE });
+    if (members.length > 0) yield members.map(({ incident_id }) => incident_id);
+    if (members.length < MEMBERS_A_PAGE) return;
+  }
+}
+
+/** Takes out the one at `place` among all of an outage's `members`. Those after it move up, since they are read by number. */
+export const memberRemoval = (id: string, members: Member[], place: number): Batch => ({
+  delete: [
+    membersOf(id) + numberKey(members.length),
+    ...members.slice(place, place + 1).map(({ incident_id }) => byIncident(incident_id) + id),
+  ],
+  put: members
+    .slice(place + 1)
+    .map((member, index) => ({ key: membersOf(id) + numberKey(place + index + 1), value: memberCodec.encode(member) })),
+});
 
 /** The outages that have not ended, a page at a time, each with the incident that keeps it open. */
 export async function* openOutages(store: Store) {

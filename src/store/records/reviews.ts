@@ -1,36 +1,53 @@
 import { z } from "zod";
-import { Confidence } from "../../domain/assessment.js";
+import { type Assessment, Confidence } from "../../domain/assessment.js";
 import { type Fault, isBeyondServices, ownerOf } from "../../domain/fault.js";
-import { IncidentId, Slug } from "../../domain/ids.js";
+import { Handling, UNHANDLED } from "../../domain/handling.js";
+import { IncidentId, Slug, toSlug } from "../../domain/ids.js";
 import type { Incident } from "../../domain/incident.js";
 import { Timestamp } from "../../domain/time.js";
 import { recordCodec } from "../codec.js";
-import type { Batch, Store } from "../port.js";
+import { REVIEW_MIGRATIONS } from "../migrations.js";
+import type { Batch, Row, Store } from "../port.js";
 import { positionOf } from "./incidents.js";
-import { digestKey, type OnUnreadable, type Put, readable, recordBatch, type Stored } from "./rows.js";
+import {
+  digestKey,
+  lastPart,
+  type OnUnreadable,
+  type Put,
+  readable,
+  recordBatch,
+  type Stored,
+  timeKey,
+} from "./rows.js";
 
-/** What a person said of an incident at its end, or afterwards. */
-const Conclusion = z.strictObject({
-  cause: Slug.nullable(),
-  note: z.string().nullable(),
-  by: z.string(),
-  at: Timestamp,
-});
-export type Conclusion = z.infer<typeof Conclusion>;
-
-/** What is kept of an incident's triage for as long as the incident is, when its runs are long gone. */
+/** What is kept of an incident's triage and handling for as long as the incident is, when its runs are long gone. */
 const Review = z.strictObject({
   id: IncidentId,
   opened_at: Timestamp,
-  /** Whom its first triage ranked first, which is what the person on call was told. */
-  first_suspect: z.strictObject({ service: Slug, confidence: Confidence }).nullable(),
+  /** Whom its first triage ranked first, which is what the person on call was told, and the node or host that it blamed. */
+  first_suspect: z.strictObject({ service: Slug, confidence: Confidence, culprit: Slug.optional() }).nullable(),
   /** The `fingerprintsOf` its fault. */
   fingerprints: z.array(z.string()),
-  conclusion: Conclusion.nullable(),
+  ...Handling.shape,
+  /** Null while it is open, and if its alerts ended it. */
+  resolved_by: z.string().nullable(),
+  /** The latest outage that it joined. */
+  outage_id: z.string().nullable(),
+  /** A person has taken it out of its outage, so it joins none. */
+  detached: z.boolean(),
 });
 export type Review = z.infer<typeof Review>;
 
-const codec = recordCodec("review", Review);
+export function firstSuspectOf({
+  suspects: [first],
+  confidence,
+  fault,
+}: Pick<Assessment, "suspects" | "confidence" | "fault">): Review["first_suspect"] {
+  const culprit = fault?.service === null && toSlug(fault.name);
+  return first ? { service: first.service, confidence, ...(culprit && { culprit }) } : null;
+}
+
+const codec = recordCodec("review", Review, REVIEW_MIGRATIONS);
 
 /** With the time that it opened, since another data folder may use the same id for another incident. */
 const keyOf = (position: string) => `review/${position}`;
@@ -62,31 +79,54 @@ function indexRows(review: Review): Put[] {
 export const reviewBatch = (before: Stored<Review>, after: Review): Batch =>
   recordBatch({ key: keyOf(positionOf(after)), value: codec.encode(after) }, before, after, indexRows);
 
-/** An incident that has none yet gets a blank one, at version 0. */
-export async function loadReview(store: Store, incident: Incident): Promise<Stored<Review>> {
-  const row = await store.get(keyOf(positionOf(incident)));
+function reviewIn(row: Row | null | undefined, { id, opened_at }: Incident): Stored<Review> {
   if (row) return { record: codec.decode(row), version: row.version };
-  const { id, opened_at } = incident;
-  return { record: { id, opened_at, first_suspect: null, fingerprints: [], conclusion: null }, version: 0 };
+  const blank = { first_suspect: null, fingerprints: [], resolved_by: null, outage_id: null, detached: false };
+  return { record: { id, opened_at, ...blank, ...UNHANDLED }, version: 0 };
 }
 
-async function newest(store: Store, prefix: string, limit: number, onUnreadable: OnUnreadable): Promise<Review[]> {
-  const index = await store.list({ prefix, descending: true, limit });
+/** An incident that has none yet gets a blank one, at version 0. */
+export const loadReview = async (store: Store, incident: Incident): Promise<Stored<Review>> =>
+  reviewIn(await store.get(keyOf(positionOf(incident))), incident);
+
+export async function loadReviews(store: Store, incidents: Incident[]): Promise<Stored<Review>[]> {
+  const rows = incidents.length > 0 ? await store.getMany(incidents.map((each) => keyOf(positionOf(each)))) : [];
+  return incidents.map((incident, index) => reviewIn(rows[index], incident));
+}
+
+/** With `before`, only those of incidents that opened earlier than that. */
+async function newest(
+  store: Store,
+  { prefix, limit, before }: { prefix: string; limit: number; before?: string },
+  onUnreadable: OnUnreadable,
+): Promise<Review[]> {
+  const index = await store.list({ prefix, after: before && prefix + timeKey(before), descending: true, limit });
   if (index.length === 0) return [];
   return readable(await store.getMany(index.map(({ value }) => keyOf(value))), codec, onUnreadable);
 }
 
-/** The newest `limit` that a person has explained, and then the newest `limit` of the others. */
-export async function reviewsWithFault(
+/** Newest first: those that a person has explained, or else the others. */
+export const reviewsWithFault = (
   store: Store,
-  fingerprint: string,
-  limit: number,
+  query: { fingerprint: string; isExplained: boolean; limit: number; before: string },
   onUnreadable: OnUnreadable,
-): Promise<Review[]> {
-  const prefixes = [byFault(fingerprint, true), byFault(fingerprint, false)];
-  return (await Promise.all(prefixes.map((prefix) => newest(store, prefix, limit, onUnreadable)))).flat();
-}
+): Promise<Review[]> =>
+  newest(store, { ...query, prefix: byFault(query.fingerprint, query.isExplained) }, onUnreadable);
 
 /** Those that have both a first suspect and a confirmed cause, newest first. */
 export const confirmedReviews = (store: Store, limit: number, onUnreadable: OnUnreadable): Promise<Review[]> =>
-  newest(store, CONFIRMED, limit, onUnreadable);
+  newest(store, { prefix: CONFIRMED, limit }, onUnreadable);
+
+const CORRECTED = "incident-corrected/";
+
+/** Marks an incident that a person has changed, until a worker has seen to the proposals that serve it. */
+export const correctedMark = (id: IncidentId): Put => ({ key: CORRECTED + id, value: "" });
+
+/** Some of those that are marked, and what unmarks them unless one is marked again meanwhile. */
+export async function correctedIncidents(store: Store): Promise<{ ids: IncidentId[]; unmark: Batch }> {
+  const rows = await store.list({ prefix: CORRECTED, limit: 500 });
+  return {
+    ids: rows.flatMap(({ key }) => IncidentId.safeParse(lastPart(key)).data ?? []),
+    unmark: { expect: rows.map(({ key, version }) => ({ key, version })), delete: rows.map(({ key }) => key) },
+  };
+}

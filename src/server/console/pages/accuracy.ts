@@ -1,4 +1,5 @@
 import { html } from "hono/html";
+import { causeInWords } from "../../../domain/handling.js";
 import { spell } from "../../../domain/names.js";
 import { plural } from "../../../domain/text.js";
 import { type Accuracy, INCIDENTS_COUNTED } from "../../../incidents/accuracy.js";
@@ -21,7 +22,7 @@ function row(label: string, { right, of }: Accuracy["overall"]) {
 }
 
 const miss = ({ id, suspect, confidence, cause }: Accuracy["misses"][number]) =>
-  html`<li><a href="${incidentLink(id)}">${id}</a>: it suspected ${spell(suspect)} with ${confidence} confidence, and the cause was <strong>${spell(cause)}</strong>.</li>`;
+  html`<li><a href="${incidentLink(id)}">${id}</a>: it suspected ${spell(suspect)} with ${confidence} confidence, and the cause was <strong>${causeInWords(cause)}</strong>.</li>`;
 
 function missesCard(misses: Accuracy["misses"]) {
   const heading = misses.length > MISSES_SHOWN ? `The latest ${MISSES_SHOWN} misses` : "Where it was wrong";
@@ -36,8 +37,8 @@ const figures = ({ byConfidence, overall, misses }: Accuracy) =>
       <tfoot>${row("all", overall)}</tfoot>
     </table>
     <p class="muted small">
-      This counts ${overall.of === INCIDENTS_COUNTED ? "the newest" : "the"} ${plural(overall.of, "incident")} for which someone confirmed a cause.
-      Each counts once, by the service that its first triage ranked first.
+      This covers up to the newest ${plural(INCIDENTS_COUNTED, "incident")} for which someone confirmed a cause.
+      An outage counts once, by what its first triage ranked first. A false alarm is a miss, unless the confidence was low.
     </p>
   </section>
   ${misses.length > 0 && missesCard(misses)}`;

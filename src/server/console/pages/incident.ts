@@ -92,7 +92,7 @@ function noReport(history: History): string {
 
 function lastCause(history: History): Html {
   const { reported } = history;
-  const summary = reported && summarize(reported);
+  const summary = reported && summarize({ ...reported, conclusion: null });
   if (!reported || !summary?.answer) return card({ id: "cause", heading: "No report" }, muted(noReport(history)));
   const { label, culprit, hypothesis, rulesView } = summary.answer.cause;
   const eyebrow = history.conclusion?.cause ? "The last report named" : label;

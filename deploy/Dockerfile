@@ -22,6 +22,7 @@ ENV NODE_ENV=production AGENT_HOST=0.0.0.0 AGENT_PORT=8080 AGENT_STATE_DIR=/stat
 # The image's `node` user, by number, so that Kubernetes can verify runAsNonRoot.
 USER 1000:1000
 EXPOSE 8080
-HEALTHCHECK --interval=10s --start-period=15s CMD wget -q -O /dev/null "http://127.0.0.1:$AGENT_PORT/readyz"
+# BusyBox's wget follows http_proxy even to loopback, and knows no no_proxy.
+HEALTHCHECK --interval=10s --start-period=15s CMD wget -Y off -q -O /dev/null "http://127.0.0.1:$AGENT_PORT/readyz"
 ENTRYPOINT ["node", "dist/bin/triage.js"]
 CMD ["serve"]

@@ -64,6 +64,7 @@ services:
     image: prom/prometheus:v3.5.0
     volumes:
       - ./prometheus:/etc/prometheus:ro
+      - ./chart/rules.yml:/etc/chart/rules.yml:ro
       - prometheus:/prometheus
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped

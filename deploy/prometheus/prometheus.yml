@@ -3,7 +3,7 @@ global:
   evaluation_interval: 15s
 
 rule_files:
-  - rules.yml
+  - ../chart/rules.yml
 
 alerting:
   alertmanagers:

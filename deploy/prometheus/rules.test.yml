@@ -1,5 +1,5 @@
 rule_files:
-  - rules.yml
+  - ../chart/rules.yml
 
 tests:
   - name: the very first schema failure fires, and later clears

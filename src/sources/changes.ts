@@ -61,7 +61,6 @@ export const storedChanges = (store: Store, config: Config): Source<Change> => (
     const items = byPlace.get(true) ?? [];
     const elsewhere = new Set(byPlace.get(false)?.map((change) => nameOf(placeOfChange(change))));
     const leftOut = elsewhere.size > 0 ? `changes in ${listed([...elsewhere])} were left out, as made elsewhere` : "";
-    if (leftOut) report.note(leftOut);
     const mixture = mixtureOf(items.map(placeOfChange));
     if (mixture) report.note(`its changes ${mixture}`);
     return { state: report.state(items.length, leftOut), items };

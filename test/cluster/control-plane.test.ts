@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { CAN_INSTALL, expectChartToWork } from "../deploy/installation.js";
 import { eventually, NO_MODEL, triage } from "../support/processes.js";
 import { scratchFolder } from "../support/scratch.js";
 import { HAS_CONTROL_PLANE, startControlPlane } from "./control-plane.js";
@@ -7,8 +8,8 @@ import { object, service } from "./objects.js";
 
 // One test, since the control plane takes longer to start than all of this takes to check.
 test.skipIf(!HAS_CONTROL_PLANE)(
-  "on a real control plane, each fault is found once and its commands run",
-  { timeout: 300_000 },
+  "on a real control plane, each fault is found once and its commands run, and the chart installs and upgrades",
+  { timeout: 420_000 },
   async () => {
     const plane = await startControlPlane();
     const { create, patch, list, shell, kubeconfig } = plane;
@@ -145,5 +146,7 @@ test.skipIf(!HAS_CONTROL_PLANE)(
         summaryOf(await ask("scan", "--data", scratchFolder({ "kubernetes/saved.txt": await shell(line) }))),
       ).toEqual(found);
     }
+
+    if (CAN_INSTALL) await expectChartToWork(plane);
   },
 );

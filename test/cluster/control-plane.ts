@@ -5,7 +5,7 @@ import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
-import { parseAllDocuments } from "yaml";
+import { parse } from "yaml";
 import { KINDS } from "../../src/estate/cluster/objects.js";
 import { unusedPort } from "../support/loopback.js";
 import { eventually, findProgram, startProcess } from "../support/processes.js";
@@ -17,6 +17,7 @@ export const HAS_CONTROL_PLANE = PROGRAMS.every((name) => findProgram(name));
 const CONTROLLERS = `deployment,replicaset,statefulset,job,endpointslice,resourcequota,serviceaccount,persistentvolume-binder,nodelifecycle`;
 
 const OTHER_KINDS = {
+  Secret: { api: "v1", resource: "secrets" },
   Namespace: { api: "v1", resource: "namespaces" },
   ClusterRole: { api: "rbac.authorization.k8s.io/v1", resource: "clusterroles" },
   ClusterRoleBinding: { api: "rbac.authorization.k8s.io/v1", resource: "clusterrolebindings" },
@@ -31,7 +32,7 @@ export function pathOf(kind, { namespace, name } = {}) {
 
 /**
  * A real API server, controller manager and scheduler on loopback, until the test ends. There is no kubelet, so a test
- * writes the status of nodes and pods itself. `kubeconfig` is of a user who has only the role in deploy/kubernetes.
+ * writes the status of nodes and pods itself. `kubeconfig` is of a user who has only the role in the chart.
  */
 export async function startControlPlane() {
   const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
@@ -100,17 +101,15 @@ export async function startControlPlane() {
         .flat()
         .map((object) => api("POST", pathOf(object.kind, { namespace: object.metadata.namespace }), object)),
     );
-  const role = parseAllDocuments(readFileSync("deploy/kubernetes/rbac.yaml", "utf8")).map((document) =>
-    document.toJS(),
-  );
+  const [metadata, roleRef] = [{ name: "reader" }, { kind: "ClusterRole", name: "reader" }];
   await create(
-    role
-      .filter(({ kind }) => kind in OTHER_KINDS)
-      .map((object) => ({ ...object, subjects: [{ kind: "User", name: "reader" }] })),
+    { kind: "ClusterRole", metadata, ...parse(readFileSync("deploy/chart/role.yaml", "utf8")) },
+    { kind: "ClusterRoleBinding", metadata, roleRef, subjects: [{ kind: "User", name: "reader" }] },
   );
 
   return {
     kubeconfig,
+    api,
     create,
     list: async (kind) => (await api("GET", pathOf(kind))).items,
     patch: (kind, metadata, patch) => api("PATCH", pathOf(kind, metadata) + (patch.status ? "/status" : ""), patch),

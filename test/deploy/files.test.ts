@@ -3,30 +3,28 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
-import { parseAllDocuments } from "yaml";
-import { loadConfig, unknownVariables } from "../../src/config/config.js";
-import { KINDS } from "../../src/estate/cluster/objects.js";
+import { loadConfig } from "../../src/config/config.js";
 import { openSources } from "../../src/sources/open.js";
-import { findProgram } from "../support/processes.js";
+import { standIn } from "../support/loopback.js";
+import { findProgram, startProcess } from "../support/processes.js";
 import { scratchFolder } from "../support/scratch.js";
+import { configOf, inImage } from "./pod.js";
 
 const DEPLOY = fileURLToPath(new URL("../../deploy", import.meta.url));
-const [PROMTOOL, AMTOOL, COMPOSE, KUSTOMIZE] = ["promtool", "amtool", "docker-compose", "kustomize"].map((name) =>
-  findProgram(name),
-);
+const [PROMTOOL, AMTOOL, COMPOSE, ACTIONLINT, BUSYBOX] = [
+  "promtool",
+  "amtool",
+  "docker-compose",
+  "actionlint",
+  "busybox",
+].map((name) => findProgram(name));
 const PINNED = /:v?\d+\.\d+\.\d+/;
 
 const read = (path) => readFileSync(join(DEPLOY, path), "utf8");
 const run = (program, args, env = {}) =>
   execFileSync(program, args, { cwd: DEPLOY, env, encoding: "utf8", stdio: "pipe" });
 
-/** The settings as the product would read them in the image. */
-function configIn(containerEnv, options) {
-  const imageEnv = [.../^ENV .*/m.exec(read("Dockerfile"))[0].matchAll(/(\w+)=(\S+)/g)].map((match) => match.slice(1));
-  const env = { ...Object.fromEntries(imageEnv), ...containerEnv };
-  expect(unknownVariables(env)).toEqual([]);
-  return loadConfig(env, options);
-}
+const configIn = (env, options) => configOf(inImage(env), options);
 
 describe("the image", () => {
   test("keeps exactly the packages that the bundle leaves out", () => {
@@ -36,6 +34,19 @@ describe("the image", () => {
     execFileSync(process.execPath, [join(DEPLOY, "keep-packages.mjs"), ...kept], { cwd });
     const manifest = JSON.parse(readFileSync(join(cwd, "package.json"), "utf8"));
     expect(Object.keys({ ...manifest.dependencies, ...manifest.devDependencies }).sort()).toEqual(external.sort());
+  });
+
+  test.skipIf(!BUSYBOX)("checks its health directly, whatever proxy is set", async () => {
+    const asked = [];
+    const [service, proxy] = await Promise.all(
+      ["service", "proxy"].map((name) =>
+        standIn(({ url }, response) => response.end(`${asked.push(name + url.pathname)}`)),
+      ),
+    );
+    const [, command] = /^HEALTHCHECK .* CMD (.*)/m.exec(read("Dockerfile"));
+    const env = { AGENT_PORT: new URL(service).port, http_proxy: proxy };
+    expect(await startProcess(BUSYBOX, ["sh", "-c", `${BUSYBOX} ${command}`], { env }).exited).toBe(0);
+    expect(asked).toEqual(["service/readyz"]);
   });
 
   test("is pinned, and does not run as root", () => {
@@ -104,50 +115,6 @@ describe.skipIf(!COMPOSE)("the Compose file", () => {
   });
 });
 
-describe.skipIf(!KUSTOMIZE)("the Kubernetes manifests", () => {
-  const ofKind = (...kinds) =>
-    parseAllDocuments(run(KUSTOMIZE, ["build", "kubernetes"]))
-      .map((document) => document.toJS())
-      .filter(({ kind }) => kinds.includes(kind));
-
-  test("give every container a pinned image, probes, limits and no privileges", () => {
-    const pods = ofKind("Deployment", "StatefulSet").map(({ spec }) => spec.template.spec);
-    expect(pods).toHaveLength(2);
-    for (const pod of pods) {
-      expect(pod).toMatchObject({
-        securityContext: { runAsNonRoot: true },
-        containers: [
-          {
-            image: expect.stringMatching(PINNED),
-            livenessProbe: {},
-            readinessProbe: {},
-            resources: { limits: { memory: expect.any(String) } },
-            securityContext: { readOnlyRootFilesystem: true, allowPrivilegeEscalation: false },
-          },
-        ],
-      });
-    }
-  });
-
-  test("grant only reads, and none of secrets", () => {
-    const grants = ofKind("ClusterRole", "Role")
-      .flatMap(({ rules }) => rules)
-      .flatMap(({ verbs, resources }) => resources.map((resource) => `${verbs} ${resource}`));
-    const needed = ["get pods/log", ...Object.values(KINDS).map(({ resource }) => `list ${resource}`)];
-    expect(grants.sort()).toEqual(needed.sort());
-    expect(grants.join()).not.toMatch(/secret|configmap/);
-  });
-
-  test("hold valid settings, and wait longer than the drain", () => {
-    const { spec } = ofKind("Deployment")[0].spec.template;
-    const [{ env, envFrom, lifecycle }] = spec.containers;
-    const { data } = ofKind("ConfigMap").find(({ metadata }) => metadata.name === envFrom[0].configMapRef.name);
-    const config = configIn({
-      ...data,
-      ...Object.fromEntries(env.map(({ name, value }) => [name, value])),
-      AGENT_API_TOKENS: "on-call:operator:token-from-the-secret",
-    });
-    const pause = Number(lifecycle.preStop.exec.command[1]);
-    expect(spec.terminationGracePeriodSeconds).toBeGreaterThan(pause + config.AGENT_DRAIN_TIMEOUT_S);
-  });
+test.skipIf(!ACTIONLINT)("actionlint accepts the release workflow", () => {
+  expect(run(ACTIONLINT, ["-shellcheck=", "-pyflakes=", "../.github/workflows/release.yml"])).toBe("");
 });

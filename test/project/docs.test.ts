@@ -58,8 +58,10 @@ test("the README links to every page", () => {
 
 test("the command, the lockfile, the image and the manual all give the package's version", () => {
   const json = (file) => JSON.parse(readFileSync(file, "utf8"));
-  const tags = [...PAGES, "deploy/Dockerfile", "deploy/kubernetes/kustomization.yaml"].flatMap((file) =>
-    [...readFileSync(file, "utf8").matchAll(/(?:triage-graph:|newTag: )(\d[\d.]*\d)/g)].map(([, tag]) => tag),
+  const tags = [...PAGES, "deploy/Dockerfile", "deploy/chart/Chart.yaml"].flatMap((file) =>
+    [...readFileSync(file, "utf8").matchAll(/(?:triage-graph:|^(?:version|appVersion): )(\d[\d.]*\d)/gm)].map(
+      ([, tag]) => tag,
+    ),
   );
   expect(tags.length).toBeGreaterThan(1);
   expect([...new Set([VERSION, json("package-lock.json").version, ...tags])]).toEqual([json("package.json").version]);

@@ -105,7 +105,8 @@ test("a change reaches only the runs of its own namespace, cluster and stage", a
   ]) {
     const { changes, sources } = await runOn(labels);
     expect(changes, JSON.stringify(labels)).toEqual(seen ? [expect.stringContaining(seen)] : []);
-    expect(sources.find(({ name }) => name === "reported-changes/ledger").detail).toContain("made elsewhere");
+    const { detail } = sources.find(({ name }) => name === "reported-changes/ledger");
+    expect(detail).toEqual(seen ? undefined : expect.stringContaining("made elsewhere"));
   }
 });
 

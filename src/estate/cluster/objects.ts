@@ -202,7 +202,7 @@ const Rules = listOf(
   z.object({ from: Peers, to: Peers, ports: listOf(z.object({ port: Port.optional(), endPort: Count.optional() })) }),
 );
 
-/** What is read. deploy/kubernetes/rbac.yaml grants `list` on each. */
+/** What is read. deploy/chart/role.yaml grants `list` on each. */
 export const KINDS = {
   Pod: kind("v1", "pods", {
     spec: PodSpec,

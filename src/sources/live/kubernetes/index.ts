@@ -15,7 +15,7 @@ import { clusterCheck } from "./identity.js";
 const SETTINGS = {
   address: "AGENT_KUBERNETES_URL (or the kubeconfig's server)",
   access:
-    "Check AGENT_KUBECONFIG or AGENT_KUBERNETES_TOKEN, and grant its user the role in deploy/kubernetes/rbac.yaml. With a role for one namespace, set AGENT_KUBERNETES_NAMESPACE.",
+    "Check AGENT_KUBECONFIG or AGENT_KUBERNETES_TOKEN, and grant its user the role in deploy/chart/role.yaml. With a role for one namespace, set AGENT_KUBERNETES_NAMESPACE.",
 };
 
 export function kubernetesSources(config: Config): Partial<LiveSources> {

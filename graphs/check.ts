@@ -5,6 +5,7 @@ import { knownServices } from "../src/gather/gather.js";
 import { unfence } from "../src/models/reply-text.js";
 import { type Accepted, checkReport, citationLine, type Ground, type Rejected } from "../src/report/citations.js";
 import { rulesReport, safeSteps } from "../src/report/rules-analyst.js";
+import { standingOf } from "../src/report/verdict.js";
 import { assessmentOf, type TriageState } from "../src/runtime/state.js";
 import type { NodeContext } from "../src/runtime/typed-node.js";
 import { redact } from "../src/safety/redact.js";
@@ -31,14 +32,14 @@ export function shownTo(state: BriefState): string[] {
 }
 
 export async function groundOf(catalog: Catalog, state: BriefState): Promise<Ground> {
-  const ranking = assessmentOf(state);
-  const ranked = [...ranking.affected_services, ...ranking.suspects.map(({ service }) => service)];
+  const assessment = assessmentOf(state);
+  const ranked = [...assessment.affected_services, ...assessment.suspects.map(({ service }) => service)];
   const [services, runbooks] = await Promise.all([knownServices(catalog, state), catalog.runbooks()]);
   return {
     incident: state.incident,
     observations: state.observations,
     services: new Set([...services.map(({ name }) => name), ...ranked]),
-    ranking,
+    assessment,
     shown: shownTo(state),
     runbooks: new Set([...runbooks.map(({ slug }) => slug), ...(state.advice ? [state.advice.slug] : [])]),
   };
@@ -58,21 +59,40 @@ function check(answer: string, ground: Ground): Accepted | Rejected {
 const rulesFault = ({ problems }: Rejected) =>
   new Error(`The rules analyst's report failed its check: ${problems.map(describeProblem).join("; ")}`);
 
-function soundOutcome(state: TriageState, accepted: Accepted): OutcomeFields {
-  const assessment = assessmentOf(state);
-  const { affected_services, hypothesis, findings } = assessment;
-  const { report } = accepted;
-  const [blamed = state.incident.service] = report.affected_services;
-  const [ranked] = affected_services;
-  const disagrees = ranked !== undefined && findings.length > 0 && ranked !== blamed;
-  return outcomeFields({
-    kind: "sound",
-    ...accepted,
-    report: { ...report, proposed_actions: safeSteps(report.proposed_actions, blamed, state.incident, assessment) },
-    disagreement: disagrees ? { service: ranked, hypothesis } : null,
-    ...(state.analyst === "model" && !disagrees && { rules_hypothesis: hypothesis }),
-    suspected_injections: state.flagged.length,
+function baselineOf(state: TriageState, ground: Ground): Accepted {
+  const baseline = check(rulesAnswer(state), { ...ground, shown: null });
+  if (!("report" in baseline)) throw rulesFault(baseline);
+  return baseline;
+}
+
+function soundEnding(state: TriageState, accepted: Accepted, ground: Ground): Pick<TriageState, "outcome" | "verdict"> {
+  const { incident, assessment } = ground;
+  const { report, citations, unverified, claim } = accepted;
+  const sound = { kind: "sound", unverified, disagreement: null, suspected_injections: state.flagged.length } as const;
+  if (state.analyst === "rules") return { outcome: outcomeFields({ ...sound, report, citations }), verdict: null };
+
+  const standing = standingOf(claim, assessment, incident);
+  if (standing.is === "dissent") {
+    const own = baselineOf(state, ground);
+    const dissent = { blames: standing.blames, hypothesis: report.hypothesis, evidence: report.evidence };
+    return {
+      outcome: outcomeFields({ ...sound, report: own.report, citations: own.citations, dissent }),
+      verdict: null,
+    };
+  }
+  const {
+    hypothesis,
+    affected_services: [ranked = incident.service],
+  } = assessment;
+  const outcome = outcomeFields({
+    ...sound,
+    report: { ...report, proposed_actions: safeSteps(report.proposed_actions, claim.blamed, incident, assessment) },
+    citations,
+    ...(standing.is === "correction"
+      ? { disagreement: { service: ranked, hypothesis } }
+      : { rules_hypothesis: hypothesis }),
   });
+  return { outcome, verdict: standing.is === "agreement" ? null : standing.verdict };
 }
 
 /** Judges the state's answer. A rejection shows on the node's span and step, with its attempt and its fields. */
@@ -80,7 +100,7 @@ export async function judgeAnswer(catalog: Catalog, state: TriageState, { span, 
   span.setAttribute("triage.attempt", state.rejections.length + 1);
   const ground = await groundOf(catalog, state);
   const checked = check(state.answer ?? "", state.analyst === "rules" ? { ...ground, shown: null } : ground);
-  if ("report" in checked) return { outcome: soundOutcome(state, checked) };
+  if ("report" in checked) return soundEnding(state, checked, ground);
   if (state.analyst === "rules") throw rulesFault(checked);
 
   const errors = checked.problems.map(describeProblem);
@@ -93,8 +113,7 @@ export async function judgeAnswer(catalog: Catalog, state: TriageState, { span, 
 
 /** The honest ending: no report, but the reason, the model's last words and the rules analyst's baseline. */
 export async function degradedOutcome(catalog: Catalog, state: TriageState): Promise<OutcomeFields> {
-  const baseline = check(rulesAnswer(state), { ...(await groundOf(catalog, state)), shown: null });
-  if (!("report" in baseline)) throw rulesFault(baseline);
+  const baseline = baselineOf(state, await groundOf(catalog, state));
   const said = [state.answer, ...state.rejections.map(({ answer }) => answer).reverse()].find((text) => text?.trim());
   return outcomeFields({
     kind: "degraded",

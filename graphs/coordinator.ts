@@ -1,6 +1,7 @@
 import { END, Send, START, StateGraph } from "@langchain/langgraph";
 import { z } from "zod";
 import { describeError } from "../src/domain/errors.js";
+import { normalizeSlug } from "../src/domain/ids.js";
 import { clip, parseJson, quoted } from "../src/domain/text.js";
 import type { GraphDeps } from "../src/graph-deps.js";
 import type { Message, ToolCall } from "../src/models/chat.js";
@@ -13,6 +14,7 @@ import { excerpt } from "../src/safety/redact.js";
 import { answerUnlessCalling } from "./answer.js";
 import { citedIn, handoffLine } from "./prompts/brief.js";
 import { ANSWER_TOOL, ASK_TOOL, leadRequest } from "./prompts/report.js";
+import { isSettled, standings, standingsLine } from "./rivals.js";
 import { specialistNode } from "./specialist.js";
 import {
   type Assignment,
@@ -26,34 +28,43 @@ import {
   withTools,
 } from "./team.js";
 
-/** The lead is a model whose one tool is its team: it asks, reads the answers, and asks again or gives the report. */
+/** The lead is a model whose one tool is its team: it has rival faults tested, reads the answers, and asks again or reports. */
 
 const MAX_QUESTION_CHARS = 500;
 /** A lead that has wasted this many calls is asked for the report instead. */
 const MAX_REFUSALS = 2;
 const REFUSED = "Refused:";
 
-const Question = z.strictObject({ specialist: z.string().trim().toLowerCase(), question: z.string().trim().min(1) });
-type Question = z.infer<typeof Question>;
+const WrittenQuestion = z.strictObject({
+  specialist: z.string().trim().toLowerCase(),
+  suspect: z.string().max(200).nullish(),
+  question: z.string().trim().min(1),
+});
+type Question = Pick<Assignment, "specialist" | "question" | "suspect">;
 
 function readCall({ name, arguments: text }: ToolCall, team: Specialist[], earlier: Question[]): Question | string {
   if (name !== ASK_TOOL) return `no tool is named ${quoted(name)}; use ${ASK_TOOL} or ${ANSWER_TOOL}.`;
   const json = parseJson(text);
-  const parsed = Question.safeParse("value" in json ? json.value : text);
-  if (!parsed.success) return `${describeError(parsed.error)}. ${ASK_TOOL} takes specialist and question.`;
+  const parsed = WrittenQuestion.safeParse("value" in json ? json.value : text);
+  if (!parsed.success) return `${describeError(parsed.error)}. ${ASK_TOOL} takes specialist, suspect and question.`;
   const { specialist } = parsed.data;
   const names = team.map((each) => each.name);
   if (!names.includes(specialist)) return `no specialist is named ${quoted(specialist)}; ask ${names.join(", ")}.`;
   const question = excerpt(parsed.data.question, MAX_QUESTION_CHARS);
-  const isRepeat = earlier.some((each) => each.specialist === specialist && each.question === question);
-  return isRepeat ? "that was asked already. Use the answer that you have." : { specialist, question };
+  const suspect = normalizeSlug(parsed.data.suspect ?? "") ?? undefined;
+  const isRepeat = earlier.some(
+    (each) => each.specialist === specialist && each.question === question && each.suspect === suspect,
+  );
+  return isRepeat ? "that was asked already. Use the answer that you have." : { specialist, question, suspect };
 }
 
 /** The calls of the lead's last turn, each as a question or as the reason why it is none. The first looks are round 1. */
 function lastRound(team: Specialist[], state: CoordinatorState) {
   const round = turnsTaken(state) + 1;
   const last = state.transcript.at(-1);
-  const earlier: Question[] = state.handoffs.filter((handoff) => handoff.round < round);
+  const earlier: Question[] = state.handoffs
+    .filter((handoff) => handoff.round < round)
+    .map(({ specialist, question, test }) => ({ specialist, question, suspect: test?.suspect }));
   const calls = (last?.role === "assistant" ? last.calls : []).map((call, slot) => {
     const read = readCall(call, participants(team, state), earlier);
     if (typeof read !== "string") earlier.push(read);
@@ -76,7 +87,13 @@ function resultsOf(team: Specialist[], state: CoordinatorState): Message[] {
   return calls.map(({ call, slot, read }) => {
     const handoff = state.handoffs.find(({ id }) => id === handoffId(round, slot));
     const content = handoff
-      ? fence([...citedIn(state, handoff).map(citationLine), handoffLine(state, handoff)].join("\n"))
+      ? fence(
+          [
+            ...citedIn(state, handoff).map(citationLine),
+            handoffLine(state, handoff),
+            ...(handoff.test ? [standingsLine(standings(state))] : []),
+          ].join("\n"),
+        )
       : clip(`${REFUSED} ${read}`, 300);
     return { role: "tool", call_id: call.id, name: call.name, content };
   });
@@ -85,7 +102,7 @@ function resultsOf(team: Specialist[], state: CoordinatorState): Message[] {
 const refusalsIn = (messages: Message[]): string[] =>
   messages.flatMap(({ role, content }) => (role === "tool" && content.startsWith(REFUSED) ? content : []));
 
-/** When it can afford no further question, it leaves the report to `draft`, whose answer is constrained. */
+/** When one rival stands, or it can afford no further question, it leaves the report to `draft`, whose answer is constrained. */
 const leadNode = (deps: GraphDeps, team: Specialist[]) =>
   stateNode(CoordinatorState, "lead", async (state, context) => {
     const results = resultsOf(team, state);
@@ -95,6 +112,7 @@ const leadNode = (deps: GraphDeps, team: Specialist[]) =>
     context.span.setAttribute("triage.round", turnsTaken(state) + 1);
     context.step.tools = results.flatMap((result) => (result.role === "tool" ? clip(result.name, 64) : []));
     context.step.errors = refusalsIn(results);
+    if (isSettled(standings(state))) return heard;
     // A question costs the lead's turn and at least one call for its answer.
     if (spareCalls(deps, state) < 2 || refusalsIn(transcript).length >= MAX_REFUSALS) return heard;
 

@@ -6,14 +6,16 @@ import { numbered } from "../src/report/citations.js";
 import { toolContext, typedNode } from "../src/runtime/typed-node.js";
 import { ordersIn } from "../src/safety/injection.js";
 import { incidentObservation } from "../src/tools/incidents.js";
+import { modelInterpreter } from "./meanings.js";
 import { outsideOffer } from "./outside.js";
 
 /** Code reads and ranks the evidence. Every entrypoint begins here, so each run has suspects and a baseline. */
 export const gatherNode = (deps: GraphDeps) =>
   typedNode("gather", async (state, context) => {
     const usesTools = state.analyst === "model" && state.entrypoint !== "workflow";
-    const [{ assessment, advice }, outside] = await Promise.all([
-      gather(deps.reader, toolContext(state, context)),
+    const interpreter = state.analyst === "model" ? modelInterpreter(deps, context) : null;
+    const [{ assessment, advice, changes }, outside] = await Promise.all([
+      gather(deps.reader, toolContext(state, context), interpreter?.interpret),
       usesTools ? outsideOffer(deps, context) : { states: [] },
     ]);
     const [similar] = await Promise.all([
@@ -21,7 +23,7 @@ export const gatherNode = (deps: GraphDeps) =>
       deps.memory.remember(state.incident, assessment),
     ]);
     const recovery = await presentState(deps.reader, assessment.affected_services, toolContext(state, context));
-    const observations = numbered([...assessment.findings, incidentObservation(state.incident)]);
+    const observations = numbered([...assessment.findings, ...changes, incidentObservation(state.incident)]);
     context.span.setAttributes({
       "triage.confidence": assessment.confidence,
       "triage.suspects": assessment.suspects
@@ -41,5 +43,6 @@ export const gatherNode = (deps: GraphDeps) =>
       similar,
       observations,
       flagged,
+      model_calls: interpreter?.spent ?? [],
     };
   });

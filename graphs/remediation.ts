@@ -16,7 +16,7 @@ import { type NodeContext, stateNode, toolContext } from "../src/runtime/typed-n
 import { PROPOSE_TOOL, ProposeArguments, remediationRequest } from "./prompts/remediation.js";
 
 const RemediationState = IncidentState.extend({
-  ...TriageState.pick({ run_id: true, analyst: true, outcome: true, model_calls: true }).shape,
+  ...TriageState.pick({ run_id: true, analyst: true, outcome: true, verdict: true, model_calls: true }).shape,
   proposal: startingAs(null, Proposal.nullable()),
   /** The symptoms that the proposed action should end, under the name that releases checkpointed. */
   patients: startingAs(null, z.array(Symptoms).nullable()),
@@ -24,11 +24,16 @@ const RemediationState = IncidentState.extend({
 type RemediationState = z.infer<typeof RemediationState>;
 
 async function targetOf({ reader }: GraphDeps, state: RemediationState, service: Slug): Promise<Target> {
-  const { fault, other_faults } = assessmentOf(state);
+  const assessment = assessmentOf(state);
+  const { fault, other_faults } = { ...assessment, ...state.verdict };
   const runbooks = await reader.sources.catalog.runbooks();
   const runbook = runbooks.find(({ slug }) => slug === state.outcome?.report?.recommended_runbook) ?? null;
   return { service, fault, other_faults, runbook };
 }
+
+/** Nothing is proposed on a model's word alone, where it found nothing wrong or cited little against the diagnosis. */
+const isModelsGuess = ({ verdict, outcome }: RemediationState): boolean =>
+  verdict !== null && (!verdict.fault || (verdict.confidence === "low" && Boolean(outcome?.disagreement)));
 
 /** The specialist can only suggest. What is proposed, decided and done is kept in the store. */
 const suggestNode = (deps: GraphDeps) =>
@@ -38,6 +43,7 @@ const suggestNode = (deps: GraphDeps) =>
     if (!report || actions.length === 0) return {};
     const assessment = assessmentOf(state);
     if (assessment.recovery?.symptom === "gone") return {};
+    if (isModelsGuess(state)) return {};
     const [cause] = report.affected_services;
     if (!cause || !hasKnownTie(assessment, cause)) return {};
     const target = await targetOf(deps, state, cause);

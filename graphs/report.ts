@@ -27,7 +27,7 @@ const draftNode = (deps: GraphDeps) =>
 const checkNode = ({ reader }: GraphDeps) =>
   typedNode("check", async (state, context) => {
     const judged = await judgeAnswer(reader.sources.catalog, state, context);
-    return "outcome" in judged ? { answer: null, outcome: judged.outcome } : reject(state, judged);
+    return "outcome" in judged ? { answer: null, ...judged } : reject(state, judged);
   });
 
 const degradeNode = ({ reader }: GraphDeps) =>

@@ -1,14 +1,14 @@
 import { END, START, StateGraph } from "@langchain/langgraph";
 import { z } from "zod";
 import { normalizeSlug } from "../src/domain/ids.js";
-import type { Handoff } from "../src/domain/run.js";
+import { type Handoff, RivalTest } from "../src/domain/run.js";
 import { parseJson } from "../src/domain/text.js";
 import type { GraphDeps } from "../src/graph-deps.js";
 import type { Reply } from "../src/models/chat.js";
 import { unfence } from "../src/models/reply-text.js";
-import { citedBy, toCitation } from "../src/report/citations.js";
+import { type Citable, citedBy, findCitable, toCitation } from "../src/report/citations.js";
 import { withoutUnobserved } from "../src/report/claims.js";
-import { AgentState, type AgentUpdate, applyUpdate } from "../src/runtime/state.js";
+import { AgentState, type AgentUpdate, applyUpdate, assessmentOf } from "../src/runtime/state.js";
 import { callModel, hasCallsToRun, type LoopRole, turnNode } from "../src/runtime/tool-loop.js";
 import { type NodeContext, stateNode } from "../src/runtime/typed-node.js";
 import { excerpt } from "../src/safety/redact.js";
@@ -43,6 +43,8 @@ const WrittenFinding = z.object({
     suspect: z.string().catch(""),
     evidence: z.array(z.string()).catch([]),
     disproof: z.string().catch(""),
+    against: z.array(z.string()).catch([]),
+    outcome: RivalTest.shape.outcome.catch("open"),
   }),
 });
 
@@ -50,7 +52,7 @@ const WrittenFinding = z.object({
 function findingIn(reply: string) {
   const text = unfence(reply);
   if (/^(?:$|\[?\s*\{)|"mechanism":/.test(text)) return WrittenFinding.safeParse(parseJson(text)).data?.value;
-  return { mechanism: text, suspect: "", evidence: text.match(/\b[A-Z]\d{1,4}\b/g) ?? [], disproof: "" };
+  return WrittenFinding.parse({ value: { mechanism: text, evidence: text.match(/\b[A-Z]\d{1,4}\b/g) } }).value;
 }
 
 /** With its tools on offer a small model may write finding after finding. That ends the loop with no answer. */
@@ -59,7 +61,17 @@ function conclude(reply: Reply): AgentUpdate | null {
   return update && (update.failure || !findingIn(update.answer ?? "") ? {} : update);
 }
 
-function roleOf(specialist: Specialist, { id, id_prefix, calls, question }: Assignment): LoopRole<SpecialistState> {
+/** To test a rival, it is first shown what counts against that service, of whatever kind. */
+function shownFirst(specialist: Specialist, state: SpecialistState): Citable[] {
+  const accusing = assessmentOf(state).findings.filter(({ suspect }) => suspect === state.assignment.suspect);
+  const cited = accusing.slice(0, 2).flatMap((finding) => findCitable(state.observations, finding) ?? []);
+  return [...new Set([...cited, ...findingsFor(specialist, state)])];
+}
+
+function roleOf(
+  specialist: Specialist,
+  { id, id_prefix, calls, question, suspect }: Assignment,
+): LoopRole<SpecialistState> {
   return {
     name: `${specialist.name}-${id}`,
     idPrefix: id_prefix,
@@ -67,7 +79,7 @@ function roleOf(specialist: Specialist, { id, id_prefix, calls, question }: Assi
     // The last call is kept for the finding.
     maxTurns: calls - 1,
     opening: (now, room) =>
-      specialistRequest(specialist, now, { question, ranked: findingsFor(specialist, now), room }),
+      specialistRequest(specialist, now, { question, suspect, ranked: shownFirst(specialist, now), room }),
     conclude,
   };
 }
@@ -85,11 +97,16 @@ const toolLoop = (deps: GraphDeps, specialist: Specialist) =>
 
 /** One short call with no tools, on what it read last and then on what was gathered. */
 async function askForFinding(deps: GraphDeps, specialist: Specialist, state: Assigned, context: NodeContext) {
-  const { id, question } = state.assignment;
+  const { id, question, suspect } = state.assignment;
   const read = state.focus.flatMap((each) => state.observations.find((observation) => observation.id === each) ?? []);
-  const ranked = [...new Set([...read, ...findingsFor(specialist, state)])];
+  const ranked = [...new Set([...read, ...shownFirst(specialist, state)])];
   const { services } = await groundOf(deps.reader.sources.catalog, state);
-  const request = findingRequest(specialist, state, { question, ranked, room: deps.model?.room ?? 0 }, services);
+  const request = findingRequest(
+    specialist,
+    state,
+    { question, suspect, ranked, room: deps.model?.room ?? 0 },
+    services,
+  );
   const asked = await callModel(deps.model, `${specialist.name}-${id}`, request, context);
   const update = "failure" in asked ? { failure: asked.failure } : takeAnswer(asked.reply, FINDING_TOOL);
   return applyUpdate(state, { ...asked.spent, ...update });
@@ -118,12 +135,21 @@ async function resultOf({ reader }: GraphDeps, state: Assigned): Promise<Result>
   // The lead may quote what it is told, so an invented quotation must stop here.
   const borneOut = (said: string) => withoutUnobserved(excerpt(said, MAX_ANSWER_CHARS), shownTo(state));
   const ground = await groundOf(reader.sources.catalog, state);
+  const cited = (ids: string[]) => citedBy(ids, ground).cited.slice(0, MAX_EVIDENCE).map(toCitation);
+  const tested = state.assignment.suspect;
+  if (tested) {
+    const [supporting, against] = [cited(evidence), cited(finding.against)];
+    // An outcome counts only with a line on its side.
+    const outcome = (finding.outcome === "stands" ? supporting : against).length > 0 ? finding.outcome : "open";
+    const test = { suspect: tested, outcome, against };
+    return { ...without("answered", borneOut(mechanism)), evidence: supporting, test };
+  }
   const service = normalizeSlug(suspect);
   return {
     status: "answered",
     answer: borneOut(mechanism),
     suspect: service && ground.services.has(service) ? service : null,
-    evidence: citedBy(evidence, ground).cited.slice(0, MAX_EVIDENCE).map(toCitation),
+    evidence: cited(evidence),
     disproof: borneOut(disproof) || null,
   };
 }
@@ -137,7 +163,7 @@ export function specialistNode(deps: GraphDeps, team: Specialist[], specialist: 
     if (round === 1 && callsForFirstRound(specialist, given) === 0)
       return { state: given, result: without("nothing_to_see", "Nothing of its kind stood out.") };
     // With nothing in hand, it takes one call to read and one to answer.
-    if (calls < (findingsFor(specialist, given).length > 0 ? 1 : 2))
+    if (calls < (shownFirst(specialist, given).length > 0 ? 1 : 2))
       return { state: given, result: without("no_calls", "Too few model calls were left (AGENT_MAX_MODEL_CALLS).") };
 
     const usesTools = calls > 1 && hasTools(specialist);

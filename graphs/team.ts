@@ -30,6 +30,8 @@ export type CoordinatorState = z.infer<typeof CoordinatorState>;
 
 /** A question on its way to a specialist. */
 export const Assignment = Handoff.pick({ id: true, round: true, specialist: true, question: true }).extend({
+  /** The rival fault that it is to test. */
+  suspect: z.string().optional(),
   /** Its share of the run's model calls. */
   calls: z.int().nonnegative(),
   /** The letter of the ids that what it reads will get. */
@@ -111,7 +113,7 @@ export const CALLS_FOR_A_QUESTION = 3;
 export const spareCalls = ({ config }: GraphDeps, { model_calls }: AgentState): number =>
   config.AGENT_MAX_MODEL_CALLS - CALLS_FOR_THE_ANSWER - CALLS_FOR_REMEDIATION - model_calls.length;
 
-interface CallsWanted extends Pick<Assignment, "specialist" | "question"> {
+interface CallsWanted extends Pick<Assignment, "specialist" | "question" | "suspect"> {
   /** Its place among those that work at the same time. */
   slot: number;
   wanted: number;
@@ -132,6 +134,7 @@ export function assign(round: number, wishes: CallsWanted[], spare: number): Ass
     round,
     specialist: wish.specialist,
     question: wish.question,
+    ...(wish.suspect && { suspect: wish.suspect }),
     calls: dealt.filter((each) => each === wish).length,
     id_prefix: ID_PREFIXES.charAt(wish.slot),
   }));

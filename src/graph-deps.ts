@@ -7,6 +7,7 @@ import type { EvidenceReader } from "./gather/reader.js";
 import type { Model } from "./models/model.js";
 import type { AnswerQuestion, GraphBuilder } from "./runtime/drive.js";
 import type { Tool } from "./runtime/tool.js";
+import type { Meanings } from "./store/records/meanings.js";
 import type { OutsideTools } from "./tools/outside.js";
 
 /** A run joins its outage when its report is stored. These let it join sooner, and are safe to repeat. */
@@ -29,6 +30,7 @@ export interface GraphDeps {
   reader: EvidenceReader;
   actions: RunActions;
   memory: Memory;
+  meanings: Meanings;
   outages: RunOutages;
   /** Says what answers follow-up questions on this graph's runs. `reportGraph` calls it. */
   onQuestion(answer: AnswerQuestion): void;

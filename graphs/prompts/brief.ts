@@ -1,9 +1,10 @@
-import { hasKnownTie, isIncomplete } from "../../src/domain/assessment.js";
+import { type Finding, hasKnownTie, isIncomplete } from "../../src/domain/assessment.js";
 import type { Slug } from "../../src/domain/ids.js";
-import type { Handoff } from "../../src/domain/run.js";
+import type { Citation, Handoff } from "../../src/domain/run.js";
 import { clip, oneLine, plural } from "../../src/domain/text.js";
 import type { Message } from "../../src/models/chat.js";
 import { type Citable, citationLine, findCitable, recordOf } from "../../src/report/citations.js";
+import { distanceFromOnset } from "../../src/report/near-changes.js";
 import { type AgentState, assessmentOf, type Background } from "../../src/runtime/state.js";
 import { fence, looksLikeOrders } from "../../src/safety/injection.js";
 
@@ -22,20 +23,39 @@ const ROOMY_CHARS = 24_000;
 /** A window with this much room is taken to belong to a model that can weigh more, and that reads quickly. */
 export const isRoomy = (room: number): boolean => room >= ROOMY_CHARS;
 
+/** Those that were gathered, which come before the incident's record, nearest to the onset first. */
+function gatheredChanges(state: AgentState): Citable[] {
+  const { incident, observations } = state;
+  const [record] = recordOf(incident, observations);
+  const distance = ({ time }: Citable) =>
+    distanceFromOnset(Date.parse(time ?? ""), assessmentOf(state), Date.parse(incident.opened_at));
+  return observations
+    .slice(0, record ? observations.indexOf(record) : 0)
+    .filter(({ kind, time }) => kind === "change" && time !== null)
+    .sort((a, b) => distance(a) - distance(b));
+}
+
 /**
  * What code found, as the observations that a model can cite. The leading suspects take turns, the first with two at a
- * time, so that a list cut at any length holds more than the case for the first.
+ * time, so that a list cut at any length holds more than the case for the first. Changes go by their time and not by
+ * their service, since the one that matters may be to a service that code does not suspect.
  */
 export function gatheredFindings(state: AgentState): Citable[] {
-  const { findings, suspects } = assessmentOf(state);
+  const { findings, suspects, fault } = assessmentOf(state);
+  const citable = (some: Finding[]) => some.flatMap((finding) => findCitable(state.observations, finding) ?? []);
+  const isImplicated = ({ suspect, time }: Finding) => suspect === fault?.service && time === fault.change?.at;
+  const signs = findings.filter((finding) => finding.kind !== "change" || isImplicated(finding));
   const [first = [], ...rivals] = suspects
     .slice(0, MAX_SUSPECTS)
-    .map(({ service }) => findings.filter(({ suspect }) => suspect === service));
+    .map(({ service }) => citable(signs.filter(({ suspect }) => suspect === service)));
+  const changes = gatheredChanges(state);
   const turns = [0, 1].flatMap((turn) => [
-    ...first.slice(2 * turn, 2 * turn + 2),
-    ...rivals.flatMap((own) => own[turn] ?? []),
+    first[2 * turn],
+    changes[turn],
+    first[2 * turn + 1],
+    ...rivals.map((own) => own[turn]),
   ]);
-  return [...new Set([...turns, ...findings].flatMap((finding) => findCitable(state.observations, finding) ?? []))];
+  return [...new Set([...turns.flatMap((each) => each ?? []), ...citable(signs), ...changes])];
 }
 
 /** All but the incident's own record, the most telling first. */
@@ -54,8 +74,11 @@ export const citableIds = (shown: Citable[]): string[] =>
 export const toolResults = (transcript: Message[]): string[] =>
   transcript.flatMap(({ role, content }) => (role === "tool" ? content : []));
 
-export const citedIn = ({ observations }: AgentState, { evidence }: Handoff): Citable[] =>
-  evidence.flatMap((citation) => findCitable(observations, citation) ?? []);
+const citables = ({ observations }: AgentState, citations: Citation[]): Citable[] =>
+  citations.flatMap((citation) => findCitable(observations, citation) ?? []);
+
+export const citedIn = (state: AgentState, { evidence, test }: Handoff): Citable[] =>
+  citables(state, [...evidence, ...(test?.against ?? [])]);
 
 const NO_ANSWER = {
   nothing_to_see: "had nothing to look at",
@@ -65,10 +88,17 @@ const NO_ANSWER = {
 };
 
 export function handoffLine(state: AgentState, handoff: Handoff): string {
-  const { specialist, status, suspect, answer, disproof } = handoff;
+  const { specialist, status, suspect, answer, evidence, disproof, test } = handoff;
   if (status !== "answered") return `The ${specialist} specialist ${NO_ANSWER[status]}.`;
-  const ids = citedIn(state, handoff).map(({ id }) => id);
-  const view = `${suspect ? `suspects ${suspect}` : "says"}${ids.length > 0 ? ` (${ids.join(", ")})` : ""}`;
+  const ids = (citations: Citation[]) =>
+    citables(state, citations)
+      .map(({ id }) => id)
+      .join(", ");
+  if (test) {
+    const sides = `for: ${ids(evidence) || "nothing"}; against: ${ids(test.against) || "nothing"}`;
+    return `The ${specialist} specialist tested ${test.suspect}, ${test.outcome.replace("_", " ")} (${sides}): ${answer}`;
+  }
+  const view = `${suspect ? `suspects ${suspect}` : "says"}${evidence.length > 0 ? ` (${ids(evidence)})` : ""}`;
   return `The ${specialist} specialist ${view}: ${answer}${suspect && disproof ? ` Wrong if: ${disproof}` : ""}`;
 }
 

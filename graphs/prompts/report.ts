@@ -1,8 +1,10 @@
+import { type Assessment, hasKnownTie, isIncomplete } from "../../src/domain/assessment.js";
 import { clip } from "../../src/domain/text.js";
 import type { ChatRequest, Message, ToolSpec } from "../../src/models/chat.js";
 import { fullestThatFits } from "../../src/models/window.js";
 import type { Ground } from "../../src/report/citations.js";
 import { namedIn } from "../../src/report/claims.js";
+import { StatedFault } from "../../src/report/verdict.js";
 import {
   type AgentState,
   type AnswerState,
@@ -11,6 +13,7 @@ import {
   type TriageState,
 } from "../../src/runtime/state.js";
 import { FENCE_RULE } from "../../src/safety/injection.js";
+import { standings, standingsLine } from "../rivals.js";
 import {
   brief,
   citedIn,
@@ -33,11 +36,21 @@ interface Choices {
   runbooks?: string[];
 }
 
+const isSure = (state: AgentState): boolean => assessmentOf(state).confidence === "high";
+
+const FAULT = objectOf({
+  kind: text(StatedFault.shape.kind.options),
+  entity: text(StatedFault.shape.entity.unwrap().options),
+  name: text(),
+});
+
 /**
  * The report as a model is asked for it. It is narrower than the check, which is the only judge. The services come after
- * the hypothesis, so that a model has explained its evidence before it names one.
+ * the hypothesis, so that a model has explained its evidence before it names one. Only where the diagnosis is unsure is
+ * it asked for the fault.
  */
-function answerSpec({ incident }: AgentState, { services, evidence, runbooks }: Choices = {}): ToolSpec {
+function answerSpec(state: AgentState, { services, evidence, runbooks }: Choices = {}): ToolSpec {
+  const { incident } = state;
   const runbook = runbooks?.length ? { enum: [...runbooks, null] } : {};
   const properties = {
     incident_id: text([incident.id]),
@@ -45,6 +58,7 @@ function answerSpec({ incident }: AgentState, { services, evidence, runbooks }: 
     evidence: list(text(evidence), 1, 4),
     hypothesis: sentence(500),
     affected_services: list(text(services), 1, 5),
+    ...(!isSure(state) && { fault: FAULT }),
     recommended_runbook: runbooks?.length === 0 ? { type: "null" } : { type: ["string", "null"], ...runbook },
     proposed_actions: list(sentence(300), 1, 3),
   };
@@ -72,25 +86,43 @@ ${FENCE_RULE}`;
 const REPORT_SYSTEM = `You triage an incident for the engineer on call. Reply with the report as one JSON object: incident_id, severity, and
 ${FIELDS}`;
 
-const AGENT_SYSTEM = `You triage an incident for the engineer on call. Code has ranked the suspects; use a few tool calls to confirm or correct that, never the same call twice. Then call ${ANSWER_TOOL} with
+const AGENT_SYSTEM = `You triage an incident for the engineer on call. Use a few tool calls to find what broke first and why, never the same call twice. Then call ${ANSWER_TOOL} with
 ${FIELDS}`;
 
-const LEAD_SYSTEM = `You lead the triage of an incident for the engineer on call. Your specialists have had a first look, and can be wrong. If rival explanations remain, call ${ASK_TOOL} with narrow questions that would tell them apart, several at once if you like. When one is left, call ${ANSWER_TOOL} with
+const LEAD_SYSTEM = `You lead the triage of an incident for the engineer on call. Your specialists have had a first look, and can be wrong. Have them test rival faults, for and against: call ${ASK_TOOL} with a suspect and a narrow question, for several at once. When one stands, call ${ANSWER_TOOL} with
 ${FIELDS}`;
 
-/** Small models heed what comes last. Without this they blame the service that alerted, and find a fault in a false alarm. */
+/** Why the diagnosis is not "high", as far as a model can do something about it. */
+function doubtsOf(assessment: Assessment): string {
+  const {
+    fault,
+    suspects,
+    sources,
+    affected_services: [cause],
+  } = assessment;
+  if (!fault) return "it found no fault that explains the alert";
+  const lead = suspects.find(({ service }) => service === cause)?.score ?? 0;
+  const rival = suspects.find(({ service, score }) => service !== cause && score >= lead / 2);
+  const doubts = [
+    rival && `${rival.service} has nearly as much against it as ${cause}`,
+    (fault.kind === "errors" || fault.kind === "slow") && `it sees that ${cause} is unwell, but not why`,
+    fault.by === "model_reading" && "it rests on an error in unfamiliar words",
+    !hasKnownTie(assessment, cause) && `only the timing ties ${cause} to the alert`,
+    sources.some(isIncomplete) && "some sources were not read in full",
+  ].filter(Boolean);
+  return doubts.join("; ") || `the evidence against ${cause} is slight or indirect`;
+}
+
+/** Small models heed what comes last, and explain best when they begin with the error's own words. */
 function closingLine(state: AgentState): string {
-  const { findings, affected_services, confidence } = assessmentOf(state);
-  const [suspect] = affected_services;
-  if (findings.length === 0)
-    return "Code found no fault. Unless an observation shows one, the hypothesis must say that the evidence is too thin to name a cause.";
+  const assessment = assessmentOf(state);
+  const [cause] = assessment.affected_services;
   const quote =
-    "Begin the hypothesis with the exact words of the error or metric that shows the cause, then say what they mean and which service has that fault.";
-  if (confidence === "high")
-    return `Code has direct evidence against ${suspect}. ${quote} Put ${suspect} first in affected_services, unless an error disproves it.`;
-  const doubt =
-    confidence === "low" ? " The evidence is thin or old, so the hypothesis must say that it is unsure." : "";
-  return `Code ranks ${suspect} first, but cannot read what an error means. ${quote} Put that service first; if the error does not tell, put ${suspect} first.${doubt}`;
+    "Begin the hypothesis with the exact words of the error or metric that shows the cause, then say what they mean.";
+  if (isSure(state))
+    return `Code has direct evidence against ${cause}, and your task is to explain it. ${quote} Put ${cause} first in affected_services, unless an observation disproves it.`;
+  const fault = `In fault, give its kind, or "none" if nothing is wrong. Its entity is "service", unless a line that you cite names the one replica ("instance"), node or outside host at fault.`;
+  return `Code is unsure: ${doubtsOf(assessment)}. Decide from the evidence. ${assessment.findings.length > 0 ? `${quote} ` : ""}${fault}`;
 }
 
 /** The rejected answer and its errors, word for word. */
@@ -115,10 +147,11 @@ export function reportRequest(state: TriageState, known: Ground, room: number): 
   const runbooks = [...new Set([...(state.advice ? [state.advice.slug] : []), ...read])];
   const reminder = read.length > 0 ? `Runbooks that you came across: ${read.join(", ")}.\n` : "";
   const answered = state.handoffs.filter(({ status }) => status === "answered").map((each) => handoffLine(state, each));
+  const tested = state.handoffs.some(({ test }) => test) ? standingsLine(standings(state)) : "";
   const limit = state.rejections.length || answered.length ? room : Math.min(room, MAX_REQUEST_CHARS);
   return fullestThatFits(limit, mostFor("report", room), (amount) => {
     const runbookChars = amount * RUNBOOK_CHARS_AN_OBSERVATION;
-    const remarks = [...answered.slice(-amount), codesReading(state)];
+    const remarks = [...answered.slice(-amount), tested, codesReading(state)];
     const { text, ids } = brief(state, { ranked, amount, runbookChars, remarks });
     const services = [...new Set([...suspected, ...namedIn(text, known.services)])];
     return {
@@ -140,15 +173,23 @@ export function leadRequest(
   room: number,
 ): ChatRequest {
   const handoffs = state.handoffs.filter(({ round }) => round === 1);
-  const remarks = [...handoffs.map((handoff) => handoffLine(state, handoff)), codesReading(state)];
+  const rivals = standingsLine(standings({ ...state, handoffs }));
+  const remarks = [...handoffs.map((handoff) => handoffLine(state, handoff)), rivals, codesReading(state)];
   const gathered = gatheredFindings(state);
   const cited = handoffs.flatMap((handoff) => citedIn(state, handoff));
-  const ranked = [...new Set([...gathered.slice(0, 1), ...cited, ...gathered])];
+  const ranked = [...new Set([...gathered.slice(0, 2), ...cited, ...gathered])];
   const skills = specialists.map(({ name, tools }) => ` ${name} has ${tools.map((tool) => tool.name).join(", ")}.`);
   const ask: ToolSpec = {
     name: ASK_TOOL,
     description: `Have a specialist look further.${isRoomy(room) ? skills.join("") : ""}`,
-    parameters: objectOf({ specialist: text(specialists.map(({ name }) => name)), question: text() }),
+    parameters: {
+      ...objectOf({
+        specialist: text(specialists.map(({ name }) => name)),
+        suspect: { ...text(), description: "The service whose fault is to be tested." },
+        question: text(),
+      }),
+      required: ["specialist", "question"],
+    },
   };
   return fullestThatFits(room, mostFor("lead", room), (amount) => {
     const page = brief(state, { ranked, amount, runbookChars: amount * RUNBOOK_CHARS_AN_OBSERVATION, remarks });
@@ -169,7 +210,10 @@ export function agentRequest(state: TriageState, tools: ToolSpec[], room: number
   return fullestThatFits(room, mostFor("agent", room), (amount) => ({
     messages: [
       { role: "system", content: AGENT_SYSTEM },
-      { role: "user", content: brief(state, { ranked, amount, runbookChars: 0 }).text + runbook },
+      {
+        role: "user",
+        content: `${brief(state, { ranked, amount, runbookChars: 0 }).text}${runbook}\n${closingLine(state)}`,
+      },
     ],
     tools: [...tools, answerSpec(state)],
   }));

@@ -1,3 +1,4 @@
+import { RivalTest } from "../../src/domain/run.js";
 import { clip, clock } from "../../src/domain/text.js";
 import type { ChatRequest, ToolSpec } from "../../src/models/chat.js";
 import { fullestThatFits } from "../../src/models/window.js";
@@ -17,25 +18,36 @@ export const FINDING_TOOL = "give_finding";
 
 interface Task {
   question: string;
+  /** The rival fault to be tested, if the lead named one. */
+  suspect?: string;
   /** The observations to choose from, the most telling first. */
   ranked: Citable[];
   room: number;
 }
 
-const FIELDS =
-  "evidence (ids), mechanism (what went wrong, in one sentence), suspect (the service at fault, or null if none), disproof (what would show you wrong, in a few words)";
+const fieldsOf = ({ suspect }: Task) =>
+  suspect
+    ? `evidence (ids that show a fault of ${suspect}'s own), against (ids that show it well, or only suffering), mechanism (what you found, in one sentence), outcome (whether the case against ${suspect} stands, is ruled_out or is still open)`
+    : "evidence (ids), mechanism (what went wrong, in one sentence), suspect (the service at fault, or null if none), disproof (what would show you wrong, in a few words)";
+
+const questionOf = ({ question, suspect }: Task) =>
+  suspect ? `Test whether ${suspect} is the cause. Look for evidence on both sides. ${question}` : question;
 
 /** The evidence comes first, so that a model has picked its line and explained it before it names a service. */
-const findingSpec = (roomy: boolean, choices?: { ids: string[]; services: string[] }): ToolSpec => ({
-  name: FINDING_TOOL,
-  description: "Answer the question.",
-  parameters: objectOf({
-    evidence: list(text(choices?.ids), choices?.ids.length ? 1 : 0, roomy ? 4 : 2),
-    mechanism: sentence(roomy ? 500 : 200),
-    suspect: { type: ["string", "null"], ...(choices && { enum: [...choices.services, null] }) },
-    disproof: sentence(roomy ? 300 : 100),
-  }),
-});
+function findingSpec({ suspect, room }: Task, choices?: { ids: string[]; services: string[] }): ToolSpec {
+  const roomy = isRoomy(room);
+  const ids = (least: number) => list(text(choices?.ids), least, roomy ? 4 : 2);
+  const mechanism = sentence(roomy ? 500 : 200);
+  const properties: Record<string, object> = suspect
+    ? { evidence: ids(0), against: ids(0), mechanism, outcome: text(RivalTest.shape.outcome.options) }
+    : {
+        evidence: ids(choices?.ids.length ? 1 : 0),
+        mechanism,
+        suspect: { type: ["string", "null"], ...(choices && { enum: [...choices.services, null] }) },
+        disproof: sentence(roomy ? 300 : 100),
+      };
+  return { name: FINDING_TOOL, description: "Answer the question.", parameters: objectOf(properties) };
+}
 
 function page({ incident }: AgentState, lines: string[]): string {
   const alert = `Alert on ${incident.service} at ${clock(Date.parse(incident.opened_at))}: ${clip(incident.title, 200)}`;
@@ -50,9 +62,10 @@ const mostLines = (roomy: boolean) => (roomy ? 12 : 4);
 export function findingRequest(
   { name }: { name: string },
   state: AgentState,
-  { question, ranked, room }: Task,
+  task: Task,
   services: Iterable<string>,
 ): ChatRequest {
+  const { question, ranked, room } = task;
   const roomy = isRoomy(room);
   const { findings } = assessmentOf(state);
   return fullestThatFits(room, mostLines(roomy), (amount) => {
@@ -63,10 +76,10 @@ export function findingRequest(
     return {
       messages: [
         { role: "system", content: `You are the ${name} specialist for an incident. ${FENCE_RULE}` },
-        { role: "user", content: `${data}\n${question}\nReply as JSON: ${FIELDS}.` },
+        { role: "user", content: `${data}\n${questionOf(task)}\nReply as JSON: ${fieldsOf(task)}.` },
       ],
       tools: [],
-      answer: { ...findingSpec(roomy, { ids: citableIds(shown), services: [...suspects] }), schemaName: "finding" },
+      answer: { ...findingSpec(task, { ids: citableIds(shown), services: [...suspects] }), schemaName: "finding" },
       ...replyCap(roomy),
     };
   });
@@ -76,11 +89,12 @@ export function findingRequest(
 export function specialistRequest(
   { name, tools }: { name: string; tools: ToolSpec[] },
   state: AgentState,
-  { question, ranked, room }: Task,
+  task: Task,
 ): ChatRequest {
+  const { ranked, room } = task;
   const roomy = isRoomy(room);
   const suspects = assessmentOf(state).suspects.map(({ service }) => service);
-  const system = `You are the ${name} specialist for an incident. Use your tools if you need more, then call ${FINDING_TOOL} with ${FIELDS}.\n${FENCE_RULE}`;
+  const system = `You are the ${name} specialist for an incident. Use your tools if you need more, then call ${FINDING_TOOL} with ${fieldsOf(task)}.\n${FENCE_RULE}`;
   // Without this a small model writes call after call until it is cut off.
   const closing = roomy ? "" : `\nCall one of your tools, or ${FINDING_TOOL}.`;
   return fullestThatFits(room, mostLines(roomy), (amount) => {
@@ -91,9 +105,9 @@ export function specialistRequest(
     return {
       messages: [
         { role: "system", content: system },
-        { role: "user", content: `${page(state, lines)}\n${question}${closing}` },
+        { role: "user", content: `${page(state, lines)}\n${questionOf(task)}${closing}` },
       ],
-      tools: [...tools, findingSpec(roomy)],
+      tools: [...tools, findingSpec(task)],
       ...replyCap(roomy),
     };
   });

@@ -11,7 +11,7 @@ import type { Trouble } from "./logs/troubles.js";
 /** Which service an error speaks of, if not its writer. That is not yet to say whose fault it is. */
 export interface Callee {
   service: Slug;
-  by: "address" | "host" | "library" | "database" | "name" | "port" | "route";
+  by: "address" | "host" | "library" | "database" | "name" | "port" | "route" | "model";
 }
 
 type Told = Trouble & { episode: (Episode & { novelty: number }) | null; callee: Callee | null };
@@ -95,7 +95,8 @@ function calleeOf(error: Told, writer: Slug, { estate, mentionsIn, logs }: Direc
     only("port", near, listensThere) ??
     only("name", ANY, ({ name }) => named.get(name) === "name" || (direct.length === 0 && named.has(name))) ??
     only("database", near, (service) => mechanism?.ofDatabase && isOfKind(service, SQL_NAMES)) ??
-    only("route", near, ({ name }) => route && logs.get(name)?.routes.has(route))
+    only("route", near, ({ name }) => route && logs.get(name)?.routes.has(route)) ??
+    only("model", CALLED, ({ name }) => name === error.saidToBeOf)
   );
 }
 

@@ -92,7 +92,7 @@ export function evidenceLines({ citations, findings, handoffs, questions }: Run)
     ...lettered("f", findings),
     ...lettered(
       "h",
-      handoffs.flatMap(({ evidence }) => evidence),
+      handoffs.flatMap(({ evidence, test }) => [...evidence, ...(test?.against ?? [])]),
     ),
     ...lettered(
       "q",

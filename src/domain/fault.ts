@@ -31,6 +31,12 @@ export const Fault = z.strictObject({
   signs: z
     .array(z.strictObject({ sign: z.string(), own: z.boolean() }))
     .describe("Compare them for equality; their wording is no contract."),
+  by: z
+    .enum(["model", "model_reading"])
+    .optional()
+    .describe(
+      "Absent if code alone found it. `model`: it is a model's answer. `model_reading`: code found it, from a model's reading of an error that no table knows.",
+    ),
 });
 export type Fault = z.infer<typeof Fault>;
 

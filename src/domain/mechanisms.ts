@@ -555,6 +555,7 @@ const ROWS = [
     means: "makes its pods slow",
     checks: ["Check the CPU, disk and network of {service}, and cordon it if another node has room."],
   },
+  { name: "unexplained", kind: "unknown", vague: true, means: "is at fault in a way that is not known", checks: [] },
   { name: "evicted", kind: "crash", vague: true, means: "has had pods evicted", checks: [] },
   { name: "rollout", kind: "rollout", means: "has a rollout that is stuck", checks: [] },
 ] as const satisfies Row[];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Action } from "./action.js";
 import { Confidence, Dependency, Finding, SourceState, Suspect } from "./assessment.js";
-import { Fault, ownerOf } from "./fault.js";
+import { Entity, Fault, ownerOf } from "./fault.js";
 import { Conclusion } from "./handling.js";
 import { IncidentId, RunId, Slug, toSlug } from "./ids.js";
 import { Incident, LaterAlert, Severity, SeverityRise } from "./incident.js";
@@ -62,6 +62,14 @@ export const Step = z.strictObject({
 });
 export type Step = z.infer<typeof Step>;
 
+/** A specialist's test of one rival fault. The handoff's `evidence` speaks for that fault. */
+export const RivalTest = z.strictObject({
+  suspect: z.string(),
+  outcome: z.enum(["stands", "ruled_out", "open"]),
+  against: z.array(Citation),
+});
+export type RivalTest = z.infer<typeof RivalTest>;
+
 /** A question to a specialist, and what came back. The answer is a model's own words. */
 export const Handoff = z.strictObject({
   /** Its round and its place in that round, such as `2.1`. */
@@ -78,6 +86,7 @@ export const Handoff = z.strictObject({
   evidence: z.array(Citation),
   /** What would show the answer to be wrong. */
   disproof: z.string().nullable(),
+  test: RivalTest.optional(),
 });
 export type Handoff = z.infer<typeof Handoff>;
 
@@ -96,6 +105,10 @@ export const FollowUp = z.strictObject({
 });
 export type FollowUp = z.infer<typeof FollowUp>;
 
+/** What is at fault, if anything, and how far to trust that. */
+export const Verdict = z.strictObject({ fault: Fault.nullable(), confidence: Confidence });
+export type Verdict = z.infer<typeof Verdict>;
+
 /**
  * An `Outcome` as a run's JSON and the graph's state spell it. Read it with `outcomeOf`, and write it with
  * `outcomeFields`. `citations` belong to the report, or to the baseline when degraded.
@@ -110,10 +123,14 @@ export const OutcomeFields = z.strictObject({
   baseline: Report.nullable(),
   citations: z.array(Citation),
   unverified: z.array(z.string()),
-  /** The rules analyst's view, when the model blames another service. */
+  /** The rules analyst's view, when the model's report blames something else, or nothing. */
   disagreement: z.strictObject({ service: Slug, hypothesis: z.string() }).nullable(),
   /** The rules analyst's hypothesis, when a model wrote the report and there is no disagreement. */
   rules_hypothesis: z.string().optional(),
+  /** A model's answer that could not take the headline, so that the report is the rules analyst's. */
+  dissent: z
+    .strictObject({ blames: Entity.nullable(), hypothesis: z.string(), evidence: z.array(z.string()) })
+    .optional(),
   /** Lines of tool output that tried to give the model orders. */
   suspected_injections: z.int(),
 });
@@ -122,7 +139,9 @@ export type OutcomeFields = z.infer<typeof OutcomeFields>;
 type Shared = Pick<OutcomeFields, "citations" | "suspected_injections">;
 
 /** A report passed its check. */
-export interface Sound extends Shared, Pick<OutcomeFields, "unverified" | "disagreement" | "rules_hypothesis"> {
+export interface Sound
+  extends Shared,
+    Pick<OutcomeFields, "unverified" | "disagreement" | "rules_hypothesis" | "dissent"> {
   kind: "sound";
   report: Report;
 }
@@ -138,14 +157,15 @@ export interface Degraded extends Shared, Pick<OutcomeFields, "prose" | "baselin
 export type Outcome = { kind: "none" } | Sound | Degraded;
 
 export function outcomeOf(fields: OutcomeFields): Outcome {
-  const { report, unverified, disagreement, rules_hypothesis, prose, baseline, citations, suspected_injections } =
-    fields;
-  const shared = { citations, suspected_injections };
+  const { report, unverified, disagreement, rules_hypothesis, dissent, prose, baseline } = fields;
+  const shared = { citations: fields.citations, suspected_injections: fields.suspected_injections };
   if (fields.degraded) {
     const { degraded_reason: reason, degraded_detail: detail } = fields;
     return { kind: "degraded", reason, detail, prose, baseline, ...shared };
   }
-  return report ? { kind: "sound", report, unverified, disagreement, rules_hypothesis, ...shared } : { kind: "none" };
+  return report
+    ? { kind: "sound", report, unverified, disagreement, rules_hypothesis, dissent, ...shared }
+    : { kind: "none" };
 }
 
 export function outcomeFields(outcome: Outcome): OutcomeFields {
@@ -207,8 +227,9 @@ export const Run = z.strictObject({
   fault: Fault.nullable()
     .default(null)
     .describe(
-      "What code found, as with `suspects` and `confidence`, whoever wrote the report. If a model's report blames something else, `disagreement` is set. Null if none was found, and in a run from before this field.",
+      "What code found, unless that was unsure and a model's answer took its place: see `by` and `overruled`. Null if none was found, and in a run from before this field.",
     ),
+  overruled: Verdict.optional().describe("What code found, if `fault` and `confidence` are of a model's answer."),
   other_faults: z.array(Fault).default([]).describe("Separate faults that also bear on this alert."),
   confidence: Confidence,
   sources: z.array(SourceState),

@@ -10,6 +10,7 @@ import { plural } from "../domain/text.js";
 import { SECOND, type TimeWindow } from "../domain/time.js";
 import { isServer } from "../estate/servers.js";
 import { assess } from "../report/assess.js";
+import { changesNearOnset } from "../report/near-changes.js";
 import type { Advice } from "../report/rules-analyst.js";
 import { chooseRunbook } from "../runbooks/search.js";
 import { runbookExcerpt } from "../runbooks/sections.js";
@@ -27,6 +28,7 @@ import { bytesOfLogs } from "./log-reading.js";
 import { unknownHosts } from "./logged-calls.js";
 import { firstToRead, MAX_SERVICES, nearestFirst, nextToRead, type Step } from "./outwards.js";
 import type { EvidenceReader, Target } from "./reader.js";
+import { type Interpreter, reassess } from "./unknown-errors.js";
 
 /** The catalog's services, the incident's own, and by name those that the run has learned of. It asks no source. */
 export async function knownServices(
@@ -218,7 +220,7 @@ async function readOutwards(reader: EvidenceReader, context: RunToolContext) {
     const step = strangers
       ? { names: strangers, isFar: false }
       : steps <= MAX_STEPS && nextToRead(incident.service, services, read, assessment, steps === MAX_STEPS);
-    if (!step || (step.isFar && leftOff)) return { discovery, gathered, read, assessment, sampled };
+    if (!step || (step.isFar && leftOff)) return { discovery, gathered, evidence, read, assessment, sampled };
     await take(step);
   }
 }
@@ -238,10 +240,14 @@ const hasNoSource = ({ logs, metrics, traces, clusters }: Sources) =>
   [logs, metrics, traces, clusters].every((sources) => sources.length === 0);
 
 /** Reads the services that could matter to the run's incident, ranks the suspects and chooses a runbook. */
-export async function gather(reader: EvidenceReader, context: RunToolContext) {
+export async function gather(reader: EvidenceReader, context: RunToolContext, interpret?: Interpreter) {
   const { catalog } = reader.sources;
-  const { discovery, gathered, read, assessment, sampled } = await readOutwards(reader, context);
-  await context.run.scope.keepSamples(sampled);
+  const { discovery, gathered, evidence, read, ...first } = await readOutwards(reader, context);
+  const { assessment, sampled } =
+    (interpret && (await reassess(gathered, evidence, first.assessment, interpret))) ?? first;
+  // Only a model is shown these.
+  const changes = interpret ? changesNearOnset(evidence, assessment) : [];
+  await context.run.scope.keepSamples([...changes, ...sampled]);
   const service_names = serviceNames(gathered.readings.map(({ service }) => service));
   const advice = await adviceFor(catalog, context.run, { ...assessment, service_names });
   const listed = new Set(discovery.listed.map(({ name }) => name));
@@ -249,5 +255,5 @@ export async function gather(reader: EvidenceReader, context: RunToolContext) {
     .map(({ service }) => service.name)
     .filter((name, index) => !listed.has(name) && (index < MAX_SERVICES || read.has(name)));
   const unset = hasNoSource(reader.sources) && { ...NO_SOURCE, sources: [...NO_SOURCE.sources, ...assessment.sources] };
-  return { assessment: { ...assessment, learned, service_names, ...unset }, advice };
+  return { assessment: { ...assessment, learned, service_names, ...unset }, advice, changes };
 }

@@ -125,6 +125,7 @@ const Run = z.object({
   report: z.unknown(),
   unverified: z.array(z.string()),
   disagreement: z.object({ service: z.string() }).nullable(),
+  dissent: z.object({}).optional(),
   suspects: z.array(z.object({ service: z.string() })).default([]),
   fault: z.object({ kind: z.string() }).nullish(),
   confidence: z.string(),

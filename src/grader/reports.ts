@@ -173,7 +173,7 @@ export async function grade(truth: Case, attempt: Attempt, requireSchema: boolea
     checks: { schema: schemaProblems, ...scored },
     retries: run?.steps.find(({ node }) => node === "check")?.errors.length ? 1 : 0,
     degraded: Boolean(run?.degraded_reason),
-    disagreed: Boolean(run?.disagreement),
+    disagreed: Boolean(run?.disagreement ?? run?.dissent),
     usage: run?.usage ?? { model_calls: 0, input_tokens: 0, output_tokens: 0 },
     seconds,
   };

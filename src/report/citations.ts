@@ -1,11 +1,12 @@
 import { z } from "zod";
-import { type Assessment, type Finding, Observation } from "../domain/assessment.js";
+import { type Assessment, Observation } from "../domain/assessment.js";
 import { type FieldProblem, fieldProblems } from "../domain/errors.js";
 import type { Incident } from "../domain/incident.js";
 import { type Citation, Report } from "../domain/run.js";
 import { oneLine, quoted } from "../domain/text.js";
 import { excerpt } from "../safety/redact.js";
-import { namedIn, unobservedClaims } from "./claims.js";
+import { unobservedClaims } from "./claims.js";
+import { blameProblems, type Claim, StatedFault } from "./verdict.js";
 
 /** An observation with the short id by which a model cites it. */
 export const Citable = z.strictObject({ id: z.string(), ...Observation.shape });
@@ -93,7 +94,7 @@ export interface Ground {
   observations: Citable[];
   services: ReadonlySet<string>;
   runbooks: ReadonlySet<string>;
-  ranking: Pick<Assessment, "affected_services" | "findings" | "confidence" | "ties">;
+  assessment: Assessment;
   /** All the text that a model was shown. Null for the rules analyst, whose words code made from the sources. */
   shown: string[] | null;
 }
@@ -103,6 +104,7 @@ export interface Accepted {
   report: Report;
   citations: Citation[];
   unverified: string[];
+  claim: Claim;
 }
 
 export interface Rejected {
@@ -161,59 +163,22 @@ export function inventedClaims(field: string, words: string, { shown }: Ground):
   return [{ field, message: `${named} is not in the data; give only quotations and versions that are` }];
 }
 
-/** Every service between a cause and its users shows these. */
-const SYMPTOMS = ["failed-requests", "traffic", "chronic-errors"];
-
-/**
- * A model may leave the ranking, on evidence that comes from the service that it blames, names it or counts against it.
- * Against a ranking of high confidence, a symptom is not enough, and a failed call to the ranking's cause is one.
- */
-function unsupportedBlame({ affected_services: [blamed] }: Report, cited: Citable[], ground: Ground): FieldProblem[] {
-  const { affected_services, findings, confidence } = ground.ranking;
-  if (!blamed || blamed === affected_services[0] || !ground.services.has(blamed)) return [];
-  const isAgainst = ({ kind, source, text }: Citable) =>
-    (kind !== "incident" && namedIn(`${source} ${text}`, [blamed]).length > 0) ||
-    findings.some((finding) => finding.suspect === blamed && finding.text === text);
-  const isCallToCause = ({ signal, suspect, source }: Finding) =>
-    signal === "failed-calls" && suspect === affected_services[0] && namedIn(source, [blamed]).length > 0;
-  const isSymptom = ({ text }: Citable) =>
-    confidence === "high" &&
-    findings.some((finding) => finding.text === text && (SYMPTOMS.includes(finding.signal) || isCallToCause(finding)));
-  const about = cited.filter(isAgainst);
-  if (!about.every(isSymptom)) return [];
-  const message =
-    about.length > 0
-      ? `it shows only that ${blamed} suffers; put ${affected_services[0]} first, or cite a fault of ${blamed}'s own`
-      : `none of it is about ${blamed}; cite an observation that is, or put ${affected_services[0]} first`;
-  return [{ field: "evidence", message }];
-}
-
-/**
- * A service is the cause only with a tie to the alert. A model may have found one that code did not: a line of a tied
- * service that names it. A guess does not stand against a ranking of high confidence, whose confidence the run carries.
- */
-function untiedBlame({ affected_services: [blamed] }: Report, cited: Citable[], ground: Ground): FieldProblem[] {
-  const { affected_services, ties, confidence } = ground.ranking;
-  if (!blamed || !ties || !ground.services.has(blamed) || ties.known.includes(blamed)) return [];
-  const showsTie = ({ kind, source, text }: Citable) =>
-    kind !== "incident" && namedIn(source, ties.known).length > 0 && namedIn(text, [blamed]).length > 0;
-  if (confidence !== "high" && (ties.guessed.includes(blamed) || cited.some(showsTie))) return [];
-  const message = `${blamed} has no known tie to the alert; put ${affected_services[0]} first, and say only that ${blamed} is also failing`;
-  return [{ field: "affected_services", message }];
-}
+const Answer = Report.extend({ fault: StatedFault.nullish() });
 
 /** The check that every answer goes through, the rules analyst's too: shape first, then grounding. */
 export function checkReport(answer: unknown, ground: Ground): Accepted | Rejected {
-  const parsed = Report.safeParse(answer);
+  const parsed = Answer.safeParse(answer);
   if (!parsed.success) return { reason: "schema", problems: fieldProblems(parsed.error) };
-  const draft = parsed.data;
+  const { fault: stated = null, ...draft } = parsed.data;
 
   const { cited, unverified } = citedBy(draft.evidence, ground);
+  const [blamed = ground.incident.service] = draft.affected_services;
+  const claim = { blamed, stated, cited };
   const problems = [
     ...unknownNames(draft, ground),
     ...inventedClaims("hypothesis", draft.hypothesis, ground),
-    ...(cited.length === 0 ? [NOTHING_OBSERVED] : unsupportedBlame(draft, cited, ground)),
-    ...untiedBlame(draft, cited, ground),
+    ...(cited.length === 0 ? [NOTHING_OBSERVED] : []),
+    ...(cited.length > 0 && ground.services.has(blamed) ? blameProblems(claim, ground.assessment) : []),
   ];
   if (problems.length > 0) return { reason: "ungrounded", problems };
 
@@ -225,5 +190,6 @@ export function checkReport(answer: unknown, ground: Ground): Accepted | Rejecte
     },
     citations: cited.map(toCitation),
     unverified,
+    claim,
   };
 }

@@ -19,6 +19,7 @@ const GOING_BY: Record<Callee["by"], string> = {
   port: "the port",
   database: "the kind of error",
   route: "the path that was called",
+  model: "the model's reading",
 };
 
 const DID: Record<Change["by"], string> = {

@@ -1,6 +1,6 @@
 import type { Action, ActionStatus, Verification } from "../domain/action.js";
 import { type Confidence, isIncomplete, type SourceState } from "../domain/assessment.js";
-import type { Fault } from "../domain/fault.js";
+import type { Entity, Fault } from "../domain/fault.js";
 import { causeInWords } from "../domain/handling.js";
 import { toSlug } from "../domain/ids.js";
 import { type Incident, placeInWords, type SeverityRise } from "../domain/incident.js";
@@ -40,7 +40,7 @@ export interface Cause {
   label: "Likely cause" | "Best guess" | "Confirmed cause";
   /** The service, replica, node or host, as its owner spells it, with nothing in it that Slack reads as markup. */
   culprit: string;
-  /** How it fails, in a few words of ours. Null if the report does not rest on a fault that code found. */
+  /** How it fails, in a few words of ours. Null if that is not known. */
   trouble: string | null;
   /** The label, the culprit and the trouble, on one line. */
   headline: string;
@@ -50,7 +50,7 @@ export interface Cause {
   hypothesis: string;
   /** Separate faults, who else is affected, a severity other than the incident's, and who wrote the report. */
   remarks: string[];
-  /** The rules analyst's view beside a model's. If they blame different services, the confidence is given here. */
+  /** The rules analyst's view beneath a model's, or a model's dissent beneath the rules analyst's. */
   rulesView: Notice | null;
 }
 
@@ -238,47 +238,71 @@ const TROUBLES: Partial<Record<FaultKind, string>> = {
   node: "failing its pods",
 };
 
-function culpritOf({ entity, name, service }: Fault): string {
+function culpritOf({ entity, name, service }: Entity): string {
   if (entity === "instance") return `replica ${plainName(name)}${service ? ` of ${service}` : ""}`;
   return entity === "node" ? `node ${plainName(name)}` : (service ?? plainName(name));
 }
 
 const troubleOf = ({ kind }: Fault): string => TROUBLES[kind] ?? kind.replaceAll("_", " ");
 
+const MAX_DISSENT_LINES = 2;
+
+const blameIn = (blamed: Entity | null) => (blamed ? `blames ${culpritOf(blamed)}` : "finds nothing wrong");
+
+/** The view that does not have the headline. */
+function otherViewOf(run: Run, outcome: Outcome): Notice | null {
+  if (outcome.kind !== "sound") return null;
+  const { dissent, disagreement, rules_hypothesis } = outcome;
+  if (dissent) {
+    const cited = dissent.evidence.slice(0, MAX_DISSENT_LINES).map((line) => `It cites: ${line}`);
+    return notice("warn", `The model disagrees, and ${blameIn(dissent.blames)}.`, dissent.hypothesis, ...cited);
+  }
+  const { fault, confidence } = run.overruled ?? run;
+  if (disagreement) {
+    const view = fault ? blameIn(fault) : run.overruled ? "found no fault" : `blames ${disagreement.service}`;
+    return notice("warn", `The rules analyst ${view} (${confidence} confidence).`, disagreement.hypothesis);
+  }
+  // A model can name the right service and tell the wrong story, which the ranking's confidence does not vouch for.
+  return rules_hypothesis ? notice("neutral", "The rules analyst puts it this way.", rules_hypothesis) : null;
+}
+
 function causeOf(run: Run, outcome: Outcome, { affected_services, hypothesis, severity }: Report): Cause {
   const say = (text: string) => spell(text, run.service_names);
   const [first = ""] = affected_services;
-  // The fault and the confidence are code's, so neither speaks for a report that blames something else.
-  const rules = outcome.kind === "sound" ? outcome.disagreement : null;
-  const fault = !rules && (run.fault?.service ?? first) === first ? run.fault : null;
-  const culprit = say(fault ? culpritOf(fault) : first);
-  const trouble = fault && troubleOf(fault);
-  const label = !rules && run.confidence === "low" ? "Best guess" : "Likely cause";
-  const others = affected_services.filter((service) => service !== (fault ? fault.service : first));
-  const byModel = run.analyst === "model" && outcome.kind === "sound";
+  const isDisputed = outcome.kind === "sound" && outcome.disagreement !== null;
+  // In a run of an earlier release the fault and the confidence are code's, even if the report blames something else.
+  const isUnrated = isDisputed && !run.overruled;
+  const isAllClear = run.overruled !== undefined && !run.fault;
+  const fault = !isUnrated && (run.fault?.service ?? first) === first ? run.fault : null;
+  const culprit = isAllClear ? "no fault" : say(fault ? culpritOf(fault) : first);
+  const trouble = fault && fault.kind !== "unknown" ? troubleOf(fault) : null;
+  const label = !isUnrated && run.confidence === "low" ? "Best guess" : "Likely cause";
+  const others = isAllClear ? [] : affected_services.filter((service) => service !== (fault ? fault.service : first));
+  const byModel = run.analyst === "model" && outcome.kind === "sound" && !outcome.dissent;
   const remarks = [
-    ...(rules
+    ...(isDisputed
       ? []
       : run.other_faults.map((other) => `A separate fault: ${say(culpritOf(other))}, ${troubleOf(other)}.`)),
     ...(others.length > 0
       ? [`${fault?.service === null ? "Affected" : "Also affected"}: ${say(others.join(", "))}.`]
       : []),
     ...(severity === run.incident.severity ? [] : [`The report rates this ${severity}.`]),
-    `Written by ${byModel ? "the model" : "the rules analyst, with no model"}.`,
+    `Written by ${byModel ? "the model" : `the rules analyst${run.dissent || fault?.by ? "" : ", with no model"}`}.`,
   ];
   const headline = `${label}: ${culprit}${trouble ? `, ${trouble}` : ""}`;
-  const said = { label, culprit, trouble, headline, hypothesis: say(hypothesis), remarks } as const;
-  const confidence = `${run.confidence} confidence`;
-
-  if (rules) {
-    const blamed = run.fault ? culpritOf(run.fault) : rules.service;
-    const view = notice("warn", `The rules analyst blames ${blamed} (${confidence}).`, rules.hypothesis);
-    return { ...said, certainty: "the rules analyst disagrees", tone: "warn", rulesView: spelt(view, run) };
-  }
-  // A model can name the right service and tell the wrong story, which the ranking's confidence does not vouch for.
-  const own = run.rules_hypothesis && notice("neutral", "The rules analyst puts it this way.", run.rules_hypothesis);
-  const rulesView = own ? spelt(own, run) : null;
-  return { ...said, certainty: confidence, tone: CONFIDENCE_TONES[run.confidence], rulesView };
+  const whose = run.overruled ? "the model's answer, " : fault?.by ? "by the model's reading of an error, " : "";
+  const otherView = otherViewOf(run, outcome);
+  return {
+    label,
+    culprit,
+    trouble,
+    headline,
+    hypothesis: say(hypothesis),
+    remarks,
+    certainty: isUnrated ? "the rules analyst disagrees" : `${whose}${run.confidence} confidence`,
+    tone: isUnrated ? "warn" : CONFIDENCE_TONES[run.confidence],
+    rulesView: otherView && spelt(otherView, run),
+  };
 }
 
 function answerOf(run: Run, outcome: Outcome): Answer | null {
@@ -325,6 +349,13 @@ function sourceLines(sources: SourceState[]): string[] {
   const lines = [...namesByTrouble].map(([trouble, names]) => `${listed(names, 2)}: ${trouble}`);
   if (lines.length <= MAX_SOURCE_LINES) return lines;
   return [...lines.slice(0, MAX_SOURCE_LINES), "There are more; the run's sources list them all."];
+}
+
+const TEST_OUTCOMES = { stands: "it stands", ruled_out: "ruled out", open: "still open" };
+
+/** What comes before a specialist's own words: whom it suspects, or how a rival fared in its test. */
+export function handoffView({ suspect, test }: Handoff): string | null {
+  return test ? `Tested ${test.suspect}: ${TEST_OUTCOMES[test.outcome]}.` : suspect && `Suspects ${suspect}.`;
 }
 
 export const HANDOFF_STATUS: Record<Handoff["status"], [label: string, tone: Tone]> = {

@@ -18,6 +18,7 @@ import type { Sources } from "../sources/ports.js";
 import { withStore } from "../sources/stored.js";
 import { FenceLost, StoreCheckpointer } from "../store/checkpointer.js";
 import type { Batch, Store } from "../store/port.js";
+import { storedMeanings } from "../store/records/meanings.js";
 import type { StoredRun } from "../store/records/runs.js";
 import { openOutsideTools } from "../tools/outside.js";
 import { readTools } from "../tools/read-tools.js";
@@ -126,6 +127,7 @@ export async function createRunner(shared: AppContext, configured: Sources, grap
       actions: createRunActions(estate, leaseOf),
       outages: createRunOutages(context, leaseOf),
       memory: createMemory(estate),
+      meanings: storedMeanings(store, config.AGENT_MODEL),
       onQuestion(given) {
         answer = given;
       },

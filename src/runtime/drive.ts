@@ -50,7 +50,7 @@ interface DriveOptions {
 /** The part of a run that the graph decides. */
 type GraphResult = OutcomeFields &
   Pick<Run, "suspects" | "confidence" | "sources" | "findings" | "dependencies" | "handoffs" | "similar" | "usage"> &
-  Pick<Run, "fault" | "other_faults"> &
+  Pick<Run, "fault" | "other_faults" | "overruled"> &
   Partial<Pick<Run, "recovery" | "service_names">>;
 
 export type GraphStop =
@@ -68,8 +68,9 @@ function resultOf(state: TriageState): GraphResult {
     ...state.outcome,
     suspects,
     fault,
-    other_faults,
+    other_faults: other_faults.filter(({ name }) => name !== state.verdict?.fault?.name),
     confidence,
+    ...(state.verdict && { ...state.verdict, overruled: { fault, confidence } }),
     sources,
     findings,
     dependencies,

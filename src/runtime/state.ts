@@ -13,6 +13,7 @@ import {
   OutcomeFields,
   SimilarIncident,
   Usage,
+  Verdict,
 } from "../domain/run.js";
 import { Timestamp } from "../domain/time.js";
 import { Message } from "../models/chat.js";
@@ -115,6 +116,8 @@ export const TriageState = z.object({
   ...AnswerState.shape,
   ...Background.shape,
   outcome: startingAs(null, OutcomeFields.nullable()),
+  /** A model's answer, where it takes the place of the assessment's fault and confidence. */
+  verdict: startingAs(null, Verdict.nullable()),
 });
 export type TriageState = z.infer<typeof TriageState>;
 

@@ -33,7 +33,11 @@ const RUN_FIELDS = [
 ];
 
 /** The steps since, which follow one that only a run's record has. */
-const LATER_RUN_FIELDS = [added("run.conclusion", null), added("run.action.place")];
+const LATER_RUN_FIELDS = [
+  added("run.conclusion", null),
+  added("run.action.place"),
+  ...["fault.by", "overruled", "dissent", "handoffs.*.test"].map((path) => added(`run.${path}`)),
+];
 
 export const RUN_MIGRATIONS: Migration[] = [
   renamed("deliveries", "attempts"),
@@ -103,6 +107,8 @@ export const STATE_MIGRATIONS: Migration[] = [
   added("outcome.rules_hypothesis"),
   (data) => changeAt(data, ["assessment"], withFaultAsValue),
   added("origin.kind"),
+  added("verdict", null),
+  ...["assessment.fault.by", "outcome.dissent", "handoffs.*.test", "assignment.suspect"].map((path) => added(path)),
 ];
 
 /** The kinds that the signals of a fault with no error text stood for. */

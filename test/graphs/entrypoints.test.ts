@@ -105,10 +105,10 @@ describe("the window", () => {
     }
   });
 
-  test("however large it is, workflow makes one request of at most 9,000 characters", async () => {
+  test("however large it is, workflow asks for its report once, in at most 9,000 characters", async () => {
     const { model } = await triageShop({}, { AGENT_CONTEXT_TOKENS: "100000", AGENT_DATA_DIR: noisyShop() });
-    expect(model.requests).toHaveLength(1);
-    expect(JSON.stringify(model.requests[0]).length).toBeLessThanOrEqual(9000);
+    expect(model.attempts).toHaveLength(1);
+    expect(JSON.stringify(model.attempts[0]).length).toBeLessThanOrEqual(9000);
   });
 });
 

@@ -102,14 +102,6 @@ test("a reply that the token limit cut off is not judged, even if it would pass"
   expect([run.degraded_reason, model.attempts.length, schemaFailures]).toEqual(["budget", 1, 0]);
 });
 
-test("a model that blames another service, and cites its log, is shown beside the rules analyst", async () => {
-  const files = { "logs/tickets.log": `${timeAt(-20)} ERROR the seat map has no rows\n` };
-  const blame = { affected_services: ["tickets"], evidence: ["the seat map has no rows"] };
-  const { run } = await triageShop({ replies: [answersObviously(blame)] }, { AGENT_DATA_DIR: smallShop({ files }) });
-  expect(run.disagreement).toEqual({ service: "booking", hypothesis: expect.stringContaining("booking") });
-  expect(run.rules_hypothesis).toBeUndefined();
-});
-
 test("a service's own 5xx answers do not overrule a ranking of high confidence", async () => {
   const lines = (from, step, text) => Array.from({ length: 40 }, (_, at) => `${timeAt(from + at * step)} ${text}`);
   const answered = (status) => `"POST /buy HTTP/1.1" ${status} 12`;

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { triageGraph } from "../../graphs/index.js";
 import { defineTool } from "../../src/index.js";
@@ -193,4 +193,46 @@ test("with a source of traces, a specialist looks at a failing span and has the 
   const [look, asked] = model.requests.filter((request) => specialistOf(request) === "traces");
   expect(lastSaid(look)).toContain("no seat map is loaded");
   expect(offeredTools(asked)).toEqual(["summarize_traces", "give_finding"]);
+});
+
+describe("rival faults", () => {
+  const log = (text) => [-50, -40, -30, -20, -10].map((second) => `${timeAt(second)} ERROR ${text}\n`).join("");
+  const files = { "logs/tickets.log": log("KeyError: 'row'"), "logs/booking.log": log("TypeError: seat is null") };
+  const tests = (...suspects) => ({
+    tool_calls: suspects.flatMap(
+      (suspect) => calls("ask_specialist", { specialist: "logs", suspect, question: "Which came first?" }).tool_calls,
+    ),
+  });
+
+  /** The lead has both rivals tested, and each specialist gives the finding for its suspect. */
+  function triageWith(findings) {
+    const intercept = specialists((request) => {
+      const suspect = /Test whether (\S+) is the cause/.exec(request.messages[1].content)?.[1];
+      return says(JSON.stringify({ mechanism: "It threw.", ...findings[suspect] }));
+    });
+    const replies = [tests("booking", "tickets"), answersObviously()];
+    return triageShop({ intercept, replies }, { ...COORDINATOR, AGENT_DATA_DIR: smallShop({ files }) });
+  }
+  const stands = { outcome: "stands", evidence: ["seat is null"] };
+
+  test("each is tested for and against, and the questions stop when one stands", async () => {
+    const tickets = { outcome: "ruled_out", evidence: ["KeyError"], against: ["seat is null"] };
+    const { run, model } = await triageWith({ booking: stands, tickets });
+    expect(lastSaid(model.attempts[0])).toMatch(/Rival faults: \w+ \(untested\), \w+ \(untested\)/);
+    expect(run.handoffs.flatMap(({ test }) => test ?? [])).toMatchObject([
+      { suspect: "booking", outcome: "stands", against: [] },
+      { suspect: "tickets", outcome: "ruled_out", against: [{ source: "logs/booking" }] },
+    ]);
+    expect(offeredTools(model.attempts[1])).toEqual([]);
+    expect(lastSaid(model.attempts[1])).toContain("booking (stands)");
+  });
+
+  test.each([
+    ["stands too", { outcome: "stands", evidence: ["KeyError"] }, "stands"],
+    ["is ruled out on no evidence", { outcome: "ruled_out", against: ["made up entirely"] }, "open"],
+  ])("the lead may go on if the other %s", async (_, tickets, outcome) => {
+    const { model } = await triageWith({ booking: stands, tickets });
+    expect(offeredTools(model.attempts[1])).toContain("ask_specialist");
+    expect(lastSaid(model.attempts[1])).toContain(`tickets (${outcome})`);
+  });
 });

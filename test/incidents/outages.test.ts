@@ -252,12 +252,14 @@ describe("with a model", () => {
     expect(headlines(app).at(-1)).toContain(sound.incident_id);
   });
 
-  it("a run in which it contradicts the ranking joins nothing", async () => {
+  it("a run joins its outage though the model dissents from a sure diagnosis", async () => {
     const ownFault = "the price list has no rows";
     const log = `${failingLog("query to main-db failed: connection refused")}${minutesIn(0)} ERROR ${ownFault}\n`;
     const blamesCart = answersObviously({ affected_services: ["cart", "main-db"], evidence: [ownFault] });
     const { app } = await modelApp([blamesCart], stormFolder({ "logs/cart.log": log }));
-    expect(await app.fire("cart")).toMatchObject([{ disagreement: { service: "main-db" }, outage_id: null }]);
+    expect(await app.fire("cart")).toMatchObject([
+      { dissent: { blames: { name: "cart" } }, outage_id: expect.any(String) },
+    ]);
   });
 
   it("degraded runs share one report, which the first sound one replaces", async () => {

@@ -7,6 +7,7 @@ import {
   type Cause,
   type Evidence,
   HANDOFF_STATUS,
+  handoffView,
   leftOutOf,
   type Notice,
   noticeText,
@@ -80,9 +81,10 @@ const keepInMind = ({ cautions, leftOut }: Summary): string =>
 const specialists = ({ handoffs, service_names }: Run): string =>
   section(
     "Specialists, in a model's own words",
-    handoffs.flatMap(({ round, specialist, question, status, suspect, answer }) => {
+    handoffs.flatMap((handoff) => {
+      const { round, specialist, question, status, answer } = handoff;
       const said =
-        status === "answered" ? `${suspect ? `suspects ${suspect}. ` : ""}${answer}` : HANDOFF_STATUS[status][0];
+        status === "answered" ? [handoffView(handoff) ?? [], answer].flat().join(" ") : HANDOFF_STATUS[status][0];
       const reply = `${specialist}: ${spell(said, service_names)}`;
       return round === 1
         ? paragraph(reply, "  - ")

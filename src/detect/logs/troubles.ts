@@ -35,6 +35,8 @@ interface ServedRequest {
 /** The entries of one pattern that tell of trouble with one address, status or route. */
 export interface Trouble extends Account {
   stats: PatternStats;
+  /** The service that a model takes it to be about. */
+  saidToBeOf?: string | null;
   /** Its entries by the replica that wrote them. */
   instances: Map<string, number>;
 }

@@ -8,6 +8,7 @@ import {
   type Cause,
   type Evidence,
   HANDOFF_STATUS,
+  handoffView,
   leftOutOf,
   type Notice,
   type Precedent,
@@ -89,8 +90,9 @@ export function evidenceCard({ evidence }: Answer, { leftOut }: Summary, run: Ru
   return card({ id: "evidence", heading: "Evidence" }, [evidenceList(evidence, run), unverified]);
 }
 
-function handoffItem({ id, round, specialist, question, status, ...said }: Handoff, run: Run) {
-  const { answer, suspect, disproof, evidence } = said;
+function handoffItem(handoff: Handoff, run: Run) {
+  const { id, round, specialist, question, status, answer, suspect, disproof, evidence, test } = handoff;
+  const view = handoffView(handoff);
   const say = (text: string) => spell(text, run.service_names);
   return html`<li class="list">
     <p class="flow">
@@ -99,9 +101,10 @@ function handoffItem({ id, round, specialist, question, status, ...said }: Hando
       ${badge(...HANDOFF_STATUS[status])}
     </p>
     <p class="muted">${oneLine(say(question))}</p>
-    <p>${suspect && html`<strong>Suspects ${say(suspect)}.</strong> `}${prose(say(answer))}</p>
+    <p>${view && html`<strong>${say(view)}</strong> `}${prose(say(answer))}</p>
     ${suspect && disproof && html`<p class="muted small">Wrong if: ${prose(say(disproof))}</p>`}
     ${evidence.length > 0 && fold(`handoff-${id}`, "Evidence", evidenceList(evidence, run))}
+    ${test && test.against.length > 0 && fold(`against-${id}`, "Evidence against", evidenceList(test.against, run))}
   </li>`;
 }
 

@@ -1,0 +1,104 @@
+import { type ErrorLines, errorLines } from "../detect/errors.js";
+import { type Evidence, type Gathered, prepareEvidence } from "../detect/evidence.js";
+import type { Trouble } from "../detect/logs/troubles.js";
+import type { Assessment } from "../domain/assessment.js";
+import type { Slug } from "../domain/ids.js";
+import { MEANINGS, type Meaning, mechanismFor } from "../domain/meaning.js";
+import { explains } from "../domain/mechanisms.js";
+import { groupBy } from "../domain/statistics.js";
+import { assess } from "../report/assess.js";
+import { quotation } from "../report/quotes.js";
+import { excerpt } from "../safety/redact.js";
+
+/** Errors that no row of the table of mechanisms knows, and what the diagnosis becomes once a model has read them. */
+
+export interface UnknownError {
+  /** Its writer and its pattern. */
+  key: string;
+  writer: Slug;
+  callees: Slug[];
+  /** One real entry, redacted. */
+  message: string;
+}
+
+/** Is given errors, the most telling first, and gives the meanings of as many as it likes, by key. */
+export type Interpreter = (errors: UnknownError[]) => Promise<Map<string, Meaning>>;
+
+/** A stray warning is not worth a question. */
+const LEAST_STRENGTH = 0.3;
+const MAX_MESSAGE_CHARS = 400;
+const MAX_CALLEES = 12;
+
+const keyOf = (writer: Slug, { stats }: Trouble) => `${writer} ${stats.pattern}`;
+
+function unknownErrors(evidence: Evidence, { confidence, fault, suspects }: Assessment): ErrorLines[] {
+  const fresh = errorLines(evidence).filter(({ age, strength }) => age === "new" && strength >= LEAST_STRENGTH);
+  // What a program writes around an error that is known is mostly a part of it.
+  const isBesideKnown = ({ service, strength }: ErrorLines) =>
+    fresh.some((other) => other.service === service && explains(other.mechanism) && other.strength >= strength / 2);
+  const mayMatter = ({ service }: ErrorLines) =>
+    confidence === "high"
+      ? fault?.kind === "errors" && service === fault.service
+      : suspects.some((suspect) => suspect.service === service);
+  const unknown = fresh
+    .filter(({ mechanism, error, readsLikeOrders }) => mechanism.vague && !error.served && !readsLikeOrders)
+    .filter((lines) => mayMatter(lines) && !isBesideKnown(lines) && /\p{L}/u.test(lines.error.stats.sample.message))
+    .sort((a, b) => b.strength - a.strength);
+  // Each writer's strongest comes before any second, since the caller that only relays an error is often the loudest.
+  const leading = [...groupBy(unknown, ({ service }) => service).values()].flatMap((own) => own.slice(0, 1));
+  return [...new Set([...leading, ...unknown])];
+}
+
+/** A copy, since what was read is shared with other runs. */
+const withMeanings = (gathered: Gathered, meanings: Map<string, Meaning>): Gathered => ({
+  ...gathered,
+  readings: gathered.readings.map(({ logs, ...reading }) => ({
+    ...reading,
+    logs: logs && {
+      ...logs,
+      troubles: logs.troubles.map((trouble) => {
+        const meaning = meanings.get(keyOf(reading.service.name, trouble));
+        const mechanism = meaning && mechanismFor(meaning);
+        return mechanism ? { ...trouble, mechanism, saidToBeOf: mechanism.side ? meaning.whose : null } : trouble;
+      }),
+    },
+  })),
+});
+
+function readingsInWords(errors: ErrorLines[], meanings: Map<string, Meaning>): string {
+  const read = errors.flatMap(({ service, error }) => {
+    const meaning = meanings.get(keyOf(service, error));
+    if (!meaning || !mechanismFor(meaning)) return [];
+    return `${quotation(error.stats.sample, 90)} to mean that ${MEANINGS[meaning.kind].words}`;
+  });
+  return `This rests on the model, which took ${[...new Set(read)].join(", and ")}.`;
+}
+
+/**
+ * The diagnosis with a model's reading of the unknown errors; null if that changes neither the culprit nor its kind of
+ * fault. A reading is weaker than the table's: it makes no diagnosis "high", and moves the blame of none that was.
+ */
+export async function reassess(gathered: Gathered, evidence: Evidence, before: Assessment, interpret: Interpreter) {
+  const errors = unknownErrors(evidence, before);
+  const meanings = await interpret(
+    errors.map(({ service, error }) => ({
+      key: keyOf(service, error),
+      writer: service,
+      callees: evidence.estate.callees(service).slice(0, MAX_CALLEES),
+      message: excerpt(error.stats.sample.message, MAX_MESSAGE_CHARS),
+    })),
+  );
+  if (![...meanings.values()].some(mechanismFor)) return null;
+
+  const after = await assess(await prepareEvidence(withMeanings(gathered, meanings)));
+  const { fault, confidence, hypothesis } = after.assessment;
+  const isSameCulprit = fault?.name === before.fault?.name;
+  if (!fault || (isSameCulprit ? fault.kind === before.fault?.kind : before.confidence === "high")) return null;
+  const assessment: Assessment = {
+    ...after.assessment,
+    fault: { ...fault, by: "model_reading" },
+    confidence: confidence === "high" && before.confidence !== "high" ? "medium" : confidence,
+    hypothesis: `${hypothesis} ${readingsInWords(errors, meanings)}`,
+  };
+  return { ...after, assessment };
+}

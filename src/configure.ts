@@ -4,14 +4,14 @@ import { Settings } from "./config/settings.js";
 import { optional, secret } from "./config/values.js";
 import { DESTINATIONS } from "./notify/destinations.js";
 
-/** The table of settings, with the one that each destination declares after the kill switch. */
+/** The table of settings, with those that each destination declares after the kill switch. */
 export function allSettings(): typeof Settings {
   const table = Object.entries(Settings.shape);
   const first = table.slice(0, table.findIndex(([name]) => name === "AGENT_WRITES_DISABLED") + 1);
-  const declared = DESTINATIONS.map(
-    ({ setting: { name, parse, example, help } }) =>
-      [name, optional(secret(parse), example, `Secret. ${help}`)] as const,
-  );
+  const declared = DESTINATIONS.flatMap(({ setting, options = [] }) => [
+    [setting.name, optional(secret(setting.parse), setting.example, `Secret. ${setting.help}`)] as const,
+    ...options.map(({ name, parse, example, help }) => [name, optional(parse, example, help)] as const),
+  ]);
   return z.object({ ...Object.fromEntries([...first, ...declared]), ...Settings.shape });
 }
 

@@ -10,6 +10,7 @@ import {
   decimal,
   flag,
   groupRoles,
+  headerValue,
   httpUrl,
   InvalidValue,
   integer,
@@ -23,11 +24,6 @@ import {
   url,
   type ValueParser,
 } from "./values.js";
-
-const headerValue: ValueParser<string> = (value) => {
-  if (/[^!-~]/.test(text(value))) throw new InvalidValue("is sent in a header, so it must be ASCII with no spaces");
-  return value.trim();
-};
 
 /** The value of `AGENT_KUBECONFIG` that means the pod's own service account. */
 export const IN_CLUSTER = "in-cluster";

@@ -72,6 +72,11 @@ export const text: ValueParser<string> = (value) => {
   return value.trim();
 };
 
+export const headerValue: ValueParser<string> = (value) => {
+  if (/[^!-~]/.test(text(value))) throw new InvalidValue("is sent in a header, so it must be ASCII with no spaces");
+  return value.trim();
+};
+
 export const secret =
   (parse: ValueParser<string>): ValueParser<Secret> =>
   (value) =>

@@ -86,6 +86,9 @@ export const IncidentAlert = z.strictObject({
 });
 export type IncidentAlert = z.infer<typeof IncidentAlert>;
 
+/** The label that holds the id of the PagerDuty incident from which an alert was made. */
+export const PAGE_LABEL = "pagerduty_incident";
+
 /** One alert, whoever sent it. An episode is its sender, fingerprint and start. */
 export const Alert = z.strictObject({
   sender: z.enum(["alertmanager", "grafana", "pagerduty"]),

@@ -5,13 +5,14 @@ import * as listed from "./list.js";
 
 export const DESTINATIONS: Destination[] = Object.values(listed);
 
-export type Configured = Destination & { secret: Secret };
+export type Configured = Destination & { secret: Secret; values: Record<string, string | undefined> };
 
 /** Those whose setting is set. */
 export const destinationsOf = (config: Readonly<Record<string, unknown>> & Config): Configured[] =>
   DESTINATIONS.flatMap((destination) => {
     const secret = config[destination.setting.name];
-    return secret instanceof Secret ? { ...destination, secret } : [];
+    const values = Object.fromEntries((destination.options ?? []).map(({ name }) => [name, config[name]?.toString()]));
+    return secret instanceof Secret ? { ...destination, secret, values } : [];
   });
 
 /** Those of them that people read. */

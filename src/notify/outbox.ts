@@ -129,6 +129,9 @@ export function scheduleAfter(
  */
 export function messageAfter(result: PostResult, message: OutboxMessage, now: number): OutboxMessage | null {
   if (result.outcome === "delivered") return null;
+  // Ever more rarely, since most of what is put off is never wanted.
+  if (result.outcome === "put off")
+    return { ...message, not_before: now + Math.max(SECOND, (now - message.queued_at) / 2) };
   if (result.outcome !== "failed") return message;
   const failures = message.failures + 1;
   const waitMs = failures === 1 ? 0 : backoff(failures + 1, MAX_MESSAGE_BACKOFF_MS);

@@ -1,9 +1,12 @@
+import { ZodError } from "zod";
 import type { Config } from "../config/config.js";
+import { parseJson } from "../domain/text.js";
 import { SECOND } from "../domain/time.js";
-import { type HttpReply, NoAnswer, parseRetryAfter, sendRequest } from "../io/http.js";
+import { type HttpReply, type HttpRequest, NoAnswer, parseRetryAfter, readBody, sendRequest } from "../io/http.js";
 import { withDeadline } from "../io/timing.js";
 import { incidentBrief, outageBrief } from "../report/brief.js";
-import type { Post } from "./destination.js";
+import type { Store } from "../store/port.js";
+import { Rejection, type Sending } from "./destination.js";
 import type { Configured } from "./destinations.js";
 import type { OutboxMessage } from "./message.js";
 
@@ -11,7 +14,9 @@ export const REQUEST_TIMEOUT_MS = 10 * SECOND;
 
 /** How one request ended. One that is turned away would have been whatever it held. A `cause` never holds any of the secret. */
 export type PostResult =
-  { outcome: "delivered" } | { outcome: "throttled" | "turned away" | "failed"; cause: string; retryAfterMs: number };
+  | { outcome: "delivered" }
+  | { outcome: "put off" }
+  | { outcome: "throttled" | "turned away" | "failed"; cause: string; retryAfterMs: number };
 
 /** The start of the reply; the rest, which may have no end, is dropped. */
 async function openingOf({ body }: HttpReply): Promise<string> {
@@ -23,22 +28,57 @@ async function openingOf({ body }: HttpReply): Promise<string> {
   return "";
 }
 
-async function judge(response: HttpReply, secret: string): Promise<PostResult> {
-  const { status } = response;
-  const reply = await openingOf(response);
-  if (status >= 200 && status < 300) return { outcome: "delivered" };
+const MAX_REPLY_MEGABYTES = 16;
 
+/** Gives a reply of 2xx, and throws a `Rejection` for any other. */
+async function request(secret: string, call: Omit<HttpRequest, "method">): Promise<HttpReply> {
+  const method = call.body === undefined ? "GET" : "POST";
+  const headers = { "content-type": "application/json", "user-agent": "triage-graph", ...call.headers };
+  const response = await sendRequest({ ...call, method, headers }).catch((error) => {
+    throw call.signal.reason ?? error;
+  });
+  const { status } = response;
+  if (status >= 200 && status < 300) return response;
   // Slack explains itself in one word, such as no_service. Any other reply might quote the secret.
+  const reply = await openingOf(response);
   const word = /^[a-z_]{1,50}$/.test(reply) && !secret.includes(reply) ? ` ${reply}` : "";
-  const cause = `HTTP ${status}${word}`;
-  const retryAfterMs = parseRetryAfter(response.headers["retry-after"], Date.now());
-  if (status < 400) return { outcome: "turned away", cause: `${cause}, and redirects are not followed`, retryAfterMs };
-  if ([401, 403, 404, 405, 410].includes(status)) return { outcome: "turned away", cause, retryAfterMs };
-  return { outcome: status === 429 ? "throttled" : "failed", cause, retryAfterMs };
+  const cause = `HTTP ${status}${word}${status < 400 ? ", and redirects are not followed" : ""}`;
+  throw new Rejection(cause, status, parseRetryAfter(response.headers["retry-after"], Date.now()));
 }
 
-function postOf({ report, brief, secret }: Configured, config: Config, message: OutboxMessage): Post {
-  const sending = { secret: secret.reveal(), config, queuedAt: message.queued_at };
+const TIMED_OUT = new Error(`no answer in ${REQUEST_TIMEOUT_MS / SECOND} s`);
+
+/** Runs `work` with the means to ask the destination, all under one deadline. */
+function reaching<Value>(
+  destination: Configured,
+  stopped: AbortSignal | undefined,
+  work: (means: Pick<Sending, "secret" | "options" | "get">, signal: AbortSignal) => Promise<Value>,
+): Promise<Value> {
+  const secret = destination.secret.reveal();
+  return withDeadline({ seconds: REQUEST_TIMEOUT_MS / SECOND, late: () => TIMED_OUT, signal: stopped }, (signal) => {
+    async function get(url: string, headers: Record<string, string> = {}) {
+      const json = parseJson(
+        String(await readBody(await request(secret, { url, headers, signal }), MAX_REPLY_MEGABYTES)),
+      );
+      return "value" in json ? json.value : undefined;
+    }
+    return work({ secret, options: destination.values, get }, signal);
+  });
+}
+
+function causeOf(error: unknown): string {
+  if (error instanceof Rejection) return error.message;
+  if (error instanceof ZodError) return "its answer is not of the documented shape";
+  return error === TIMED_OUT
+    ? TIMED_OUT.message
+    : (error instanceof NoAnswer && error.code) || "the request could not be made";
+}
+
+function postsOf(
+  { report, brief }: Configured,
+  message: OutboxMessage,
+  sending: Sending,
+): ReturnType<Configured["report"]> {
   if ("run" in message) return report(message.run, sending);
   if (!brief) throw new Error("This destination is sent only runs.");
   return brief("update" in message ? outageBrief(message.update) : incidentBrief(message.notice), sending);
@@ -47,26 +87,35 @@ function postOf({ report, brief, secret }: Configured, config: Config, message: 
 /** Sends `message` once. It never throws. */
 export async function post(
   destination: Configured,
-  config: Config,
+  parts: { config: Config; store: Store },
   message: OutboxMessage,
   stopped: AbortSignal,
 ): Promise<PostResult> {
-  const timeout = new Error(`no answer in ${REQUEST_TIMEOUT_MS / SECOND} s`);
-  const deadline = { seconds: REQUEST_TIMEOUT_MS / SECOND, late: () => timeout, signal: stopped };
   try {
-    const { url, ...request } = postOf(destination, config, message);
-    const headers = { "content-type": "application/json", "user-agent": "triage-graph", ...request.headers };
-    const body = JSON.stringify(request.body);
-    return await withDeadline(deadline, async (signal) => {
-      const reply = await sendRequest({ method: "POST", url, headers, body, signal }).catch((error) => {
-        throw signal.reason ?? error;
-      });
-      return judge(reply, destination.secret.reveal());
+    return await reaching(destination, stopped, async (means, signal): Promise<PostResult> => {
+      const made = await postsOf(destination, message, { ...means, ...parts, queuedAt: message.queued_at });
+      const { posts, looksAgain } = "posts" in made ? made : { posts: [made], looksAgain: false };
+      for (const { body, ...call } of posts)
+        await openingOf(await request(means.secret, { ...call, body: JSON.stringify(body), signal }));
+      return { outcome: looksAgain ? "put off" : "delivered" };
     });
   } catch (error) {
-    let cause = (error instanceof NoAnswer && error.code) || "the request could not be made";
-    if (error === timeout) cause = timeout.message;
-    if (stopped.aborted) cause = "this process was stopping";
-    return { outcome: "failed", cause, retryAfterMs: 0 };
+    if (!(error instanceof Rejection))
+      return {
+        outcome: "failed",
+        cause: stopped.aborted ? "this process was stopping" : causeOf(error),
+        retryAfterMs: 0,
+      };
+    const { status, message: cause, retryAfterMs } = error;
+    if (status < 400 || [401, 403, 404, 405, 410].includes(status))
+      return { outcome: "turned away", cause, retryAfterMs };
+    return { outcome: status === 429 ? "throttled" : "failed", cause, retryAfterMs };
   }
+}
+
+/** The destination's own check, if it has one. It never throws. */
+export async function tryOut(destination: Configured): Promise<{ detail: string; cure?: string } | undefined> {
+  const { check, setting } = destination;
+  const cure = `Correct ${setting.name}, or check that its server can be reached from here.`;
+  return check && reaching(destination, undefined, check).catch((error) => ({ detail: causeOf(error), cure }));
 }

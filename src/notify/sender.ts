@@ -75,7 +75,7 @@ class Sender {
     });
     if (!won) return 0;
 
-    const result = await post(this.#destination, this.#config, message, stopped);
+    const result = await post(this.#destination, { config: this.#config, store: this.#store }, message, stopped);
     const nextSchedule = scheduleAfter(result, schedule, this.#destination.spacingMs, Date.now());
     const kept = messageAfter(result, message, Date.now());
     this.#report(result, message);
@@ -164,6 +164,7 @@ class Sender {
       run_id: "run" in message ? message.run.run_id : undefined,
       ...result,
     };
+    if (result.outcome === "put off") return;
     if (result.outcome === "delivered") {
       this.#log.debug(fields, "Delivered a report");
       return;

@@ -1,6 +1,6 @@
 import { redact } from "../../safety/redact.js";
 import { openStore } from "../../store/open.js";
-import { checkCollector, checkDelivery, checkStore } from "../doctor/backends.js";
+import { checkCollector, checkDelivery, checkDestinations, checkStore } from "../doctor/backends.js";
 import { checkChangeSenders } from "../doctor/changes.js";
 import { type Diagnosis, render } from "../doctor/diagnosis.js";
 import { checkModel } from "../doctor/model.js";
@@ -23,6 +23,7 @@ export async function doctorCommand({ config, json }: Invocation): Promise<numbe
   const folderWorks = report(await checkDataFolder(config));
   const storeWorks = report(await checkStore(config));
   if (storeWorks) report(await checkDelivery(config));
+  report(await checkDestinations(config));
   const live = await checkLiveSources(config);
   report(live);
   let signals: SignalTable | null = null;

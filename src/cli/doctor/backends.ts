@@ -5,6 +5,7 @@ import { messageOf } from "../../domain/errors.js";
 import { sendRequest } from "../../io/http.js";
 import { destinationsOf } from "../../notify/destinations.js";
 import { listUndelivered, undeliveredText } from "../../notify/outbox.js";
+import { tryOut } from "../../notify/post.js";
 import { openStore } from "../../store/open.js";
 import type { Store } from "../../store/port.js";
 import { about, type Diagnosis } from "./diagnosis.js";
@@ -30,6 +31,15 @@ export async function checkStore(config: Config): Promise<Diagnosis> {
   } finally {
     await store?.close();
   }
+}
+
+/** Asks each destination that can be asked without posting to it. */
+export async function checkDestinations(config: Config): Promise<Diagnosis[]> {
+  const checks = destinationsOf(config).map(async (destination) => {
+    const found = await tryOut(destination);
+    return found ? about(destination.name)(found.cure ? "failed" : "ok", found.detail, found.cure) : [];
+  });
+  return (await Promise.all(checks)).flat();
 }
 
 /** It posts nothing: it tells what the service's own tries have met. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Alert } from "../../domain/incident.js";
+import { type Alert, PAGE_LABEL } from "../../domain/incident.js";
 import { OutsideTime, parseOrRefuse } from "../parse.js";
 
 /** A v3 webhook body. What `data` holds depends on the type. */
@@ -62,7 +62,11 @@ export function parsePagerDutyPayload(value: unknown): Alert[] {
       // From the incident, not the event, so that a resolve names the same episode as its trigger.
       starts_at: data.reopened_at ?? data.created_at,
       ends_at: status === "resolved" ? occurred_at : null,
-      labels: withoutBlanks({ service: data.service?.summary, severity: SEVERITY_OF_WORD.get(rank) ?? rank }),
+      labels: withoutBlanks({
+        service: data.service?.summary,
+        severity: SEVERITY_OF_WORD.get(rank) ?? rank,
+        [PAGE_LABEL]: data.id,
+      }),
       annotations: withoutBlanks({ summary: data.title }),
       generator_url: data.html_url || null,
       ...(isUpdate && { changed_at: occurred_at }),

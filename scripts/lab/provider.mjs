@@ -3,14 +3,14 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
 
-const { PORT, CERT, KEY, DELAY_MS = "0", CALLS_PER_10S = "Infinity", UNAVAILABLE } = process.env;
+const { PORT, CERT, KEY, DELAY_MS = "0", CALLS_PER_10S = "Infinity", UNAVAILABLE, FAILING_SHARE = "0" } = process.env;
 let calls = 0;
 setInterval(() => {
   calls = 0;
 }, 10_000);
 
 function answer() {
-  if (UNAVAILABLE) return [503, { error: "Service Unavailable" }];
+  if (UNAVAILABLE || Math.random() < Number(FAILING_SHARE)) return [503, { error: "Service Unavailable" }];
   if (++calls > Number(CALLS_PER_10S)) return [429, { error: "Too Many Requests" }];
   return [200, { id: randomUUID().slice(0, 8) }];
 }

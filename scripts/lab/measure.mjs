@@ -141,6 +141,23 @@ export function processMeter([cpu, memory, descriptors]) {
   };
 }
 
+/** Reads a program's Prometheus page. A counter NAME_total becomes NAME_per_second. */
+export function scrapeMeter(port) {
+  const rates = {};
+  return async (_machine, _name, seconds) => {
+    const page = await fetch(`http://127.0.0.1:${port}/metrics`, { signal: AbortSignal.timeout(4000) })
+      .then((reply) => reply.text())
+      .catch(() => "");
+    const values = { up: page ? 1 : 0 };
+    for (const [, metric, labels = "", value] of page.matchAll(/^(\w+)(\{.*\})? (\S+)$/gm)) {
+      const column = metric.replace(/_total$/, "_per_second") + labels;
+      rates[column] ??= metric.endsWith("_total") ? rate() : (level) => level;
+      values[column] = rates[column](Number(value), seconds);
+    }
+    return values;
+  };
+}
+
 /** Rates and latency from an access log. `pattern` captures `status`, and the time taken as `ms`, `us` or `s`. */
 export function requestMeter(file, pattern) {
   let offset = 0;

@@ -3,8 +3,10 @@ import type { ChatRequest, ToolSpec } from "../src/models/chat.js";
 import type { AgentState } from "../src/runtime/state.js";
 import { hasCallsToRun, turnNode } from "../src/runtime/tool-loop.js";
 import type { StateSchema } from "../src/runtime/typed-node.js";
+import { fewTools } from "../src/tools/read-tools.js";
 import { answerUnlessCalling, CALLS_FOR_THE_ANSWER, nextForAnswer } from "./answer.js";
 import { outsideOffer } from "./outside.js";
+import { isRoomy } from "./prompts/brief.js";
 
 interface Task<State> {
   name: string;
@@ -15,7 +17,8 @@ interface Task<State> {
 /** One turn of the model among the read tools. Its first reply that calls none of them is its first answer. */
 export const agentNode = <State extends AgentState>(deps: GraphDeps, schema: StateSchema<State>, task: Task<State>) =>
   turnNode<State>(schema, task.name, deps.model, async (_state, context) => {
-    const tools = [...deps.tools, ...(await outsideOffer(deps, context)).tools];
+    const own = isRoomy(deps.model?.room ?? 0) ? deps.tools : fewTools(deps.tools);
+    const tools = [...own, ...(await outsideOffer(deps, context)).tools];
     return {
       name: task.name,
       idPrefix: "E",

@@ -7,7 +7,7 @@ import type { GraphDeps } from "../src/graph-deps.js";
 import type { Message, ToolCall } from "../src/models/chat.js";
 import { citationLine } from "../src/report/citations.js";
 import { applyUpdate } from "../src/runtime/state.js";
-import { askModel, hasCallsToRun, turnsTaken } from "../src/runtime/tool-loop.js";
+import { askModel, hasCallsToRun, MAX_CALLS_A_TURN, SURPLUS_CALL, turnsTaken } from "../src/runtime/tool-loop.js";
 import { stateNode } from "../src/runtime/typed-node.js";
 import { fence } from "../src/safety/injection.js";
 import { excerpt } from "../src/safety/redact.js";
@@ -66,7 +66,7 @@ function lastRound(team: Specialist[], state: CoordinatorState) {
     .filter((handoff) => handoff.round < round)
     .map(({ specialist, question, test }) => ({ specialist, question, suspect: test?.suspect }));
   const calls = (last?.role === "assistant" ? last.calls : []).map((call, slot) => {
-    const read = readCall(call, participants(team, state), earlier);
+    const read = slot < MAX_CALLS_A_TURN ? readCall(call, participants(team, state), earlier) : SURPLUS_CALL;
     if (typeof read !== "string") earlier.push(read);
     return { call, slot, read };
   });
@@ -100,7 +100,9 @@ function resultsOf(team: Specialist[], state: CoordinatorState): Message[] {
 }
 
 const refusalsIn = (messages: Message[]): string[] =>
-  messages.flatMap(({ role, content }) => (role === "tool" && content.startsWith(REFUSED) ? content : []));
+  messages.flatMap(({ role, content }) =>
+    role === "tool" && content.startsWith(REFUSED) && !content.endsWith(SURPLUS_CALL) ? content : [],
+  );
 
 /** When one rival stands, or it can afford no further question, it leaves the report to `draft`, whose answer is constrained. */
 const leadNode = (deps: GraphDeps, team: Specialist[]) =>

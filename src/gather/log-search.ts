@@ -14,7 +14,7 @@ export interface Search {
   accepts?: (entry: Written) => boolean;
 }
 
-type Match = Pick<Line, "source" | "time" | "raw"> & { passage: Passage };
+export type Match = Pick<Line, "source" | "time" | "raw"> & { passage: Passage };
 
 export interface Matches {
   states: SourceState[];

@@ -27,7 +27,7 @@ const MAX_FIRST_CALLEES = 16;
 const FAINT = 0.05;
 
 /** The incident's own service, what it depends on, what else it is linked to, then the rest. */
-export function nearestFirst({ service: own }: Incident, known: KnownService[]): Service[] {
+export function nearestFirst({ service: own }: Pick<Incident, "service">, known: KnownService[]): Service[] {
   const services = known.map(({ service }) => service);
   const byName = new Map(services.map((service) => [service.name, service]));
   const { callees, callers } = estateOf(services);

@@ -34,7 +34,10 @@ export async function callModel(
 
 /** The turns of a tool loop: answering a model's calls, and keeping the whole within its window. */
 
+export const MAX_CALLS_A_TURN = 4;
+
 const REPEATED_CALL = "You already made this call, and its result has not changed. Use what you have.";
+export const SURPLUS_CALL = `Not run: a turn may have ${MAX_CALLS_A_TURN} calls. Make it again if you still need it.`;
 
 /** Observations come ranked, so the first that fit are kept. Only those that the model is shown become citable. */
 function present(output: ToolOutput, known: Citable[], { idPrefix, maxChars }: AnswerOptions) {
@@ -49,7 +52,8 @@ function present(output: ToolOutput, known: Citable[], { idPrefix, maxChars }: A
     shown.push(citable);
   }
   const left = output.observations.length - shown.length;
-  const lines = [...shown.map(citationLine), remarks, left > 0 ? `(${plural(left, "more line")} left out)` : ""];
+  const rest = output.howToGoOn?.(shown.length) ?? (left > 0 ? `(${plural(left, "more line")} left out)` : "");
+  const lines = [...shown.map(citationLine), remarks, rest];
   const flagged = [...shown.map((observation) => observation.text), remarks].flatMap(ordersIn);
   return { content: fence(lines.filter(Boolean).join("\n")), shown, flagged };
 }
@@ -80,17 +84,17 @@ function signature({ name, arguments: text }: ToolCall): string {
   return `${name} ${args ? JSON.stringify(args, Object.keys(args).sort()) : text}`;
 }
 
-/** Runs the calls of the transcript's last turn. A call that was made before is not run again: small models loop. */
+/** Answers every call of the transcript's last turn. One that was made before is not run again: small models loop. */
 async function answerCalls(transcript: Message[], observed: Citable[], options: AnswerOptions) {
   const turns = transcript.flatMap((message) => (message.role === "assistant" ? [message.calls] : []));
-  const made = new Set(turns.slice(0, -1).flat().map(signature));
+  const made = new Set(turns.slice(0, -1).flatMap((calls) => calls.slice(0, MAX_CALLS_A_TURN).map(signature)));
   const results: Message[] = [];
   const observations: Citable[] = [];
   const flagged: { id: string }[] = [];
   const refusals: string[] = [];
-  for (const call of turns.at(-1) ?? []) {
-    let content = REPEATED_CALL;
-    if (!made.has(signature(call))) {
+  for (const [index, call] of (turns.at(-1) ?? []).entries()) {
+    let content = index < MAX_CALLS_A_TURN ? REPEATED_CALL : SURPLUS_CALL;
+    if (index < MAX_CALLS_A_TURN && !made.has(signature(call))) {
       const output = await callByName(options.tools, call, options.context);
       const known = [...observed, ...observations];
       const presented = present(output, known, options);
@@ -110,7 +114,9 @@ const DROPPED = "(Left out to save room. Its ids may still be cited.)";
 
 /** The request with as many of the newest tool results as fit in `room`. It may still be too long. */
 function fitTranscript(opening: ChatRequest, transcript: Message[], room: number): ChatRequest {
-  const results: Message[] = transcript.filter((message) => message.role === "tool");
+  const results: Message[] = transcript.filter(
+    ({ role, content }) => role === "tool" && content.length > 2 * DROPPED.length,
+  );
   return fullestThatFits(room, results.length, (kept) => {
     const dropped = new Set(results.slice(0, -kept));
     const turns = transcript.map((message) => (dropped.has(message) ? { ...message, content: DROPPED } : message));
@@ -123,6 +129,8 @@ function fitTranscript(opening: ChatRequest, transcript: Message[], room: number
 interface Prompter<State> {
   /** Unique in the run. */
   name: string;
+  /** How often it may call tools, where that is known beforehand. */
+  maxTurns?: number;
   /** The prompt and what is offered, in a request of at most `room` characters where that can be done. */
   opening(state: State, room: number): ChatRequest;
   /** The update that ends the loop, or null if the reply's calls are to be run. */
@@ -136,7 +144,6 @@ export interface LoopRole<State> extends Prompter<State> {
   maxTurns: number;
 }
 
-const MAX_CALLS_A_TURN = 4;
 const MAX_RESULT_CHARS = 6000;
 /** Of the window; the rest is for tool results. */
 const OPENING_SHARE = 0.6;
@@ -158,16 +165,32 @@ async function runCalls(
   const { transcript, focus } = state;
   const last = transcript.at(-1);
   if (last?.role !== "assistant") return {};
-  context.step.tools = last.calls.map((call) => clip(call.name, 64));
+  const run = last.calls.slice(0, MAX_CALLS_A_TURN);
+  context.step.tools = run.map((call) => clip(call.name, 64));
   const { results, observations, flagged, refusals } = await answerCalls(transcript, state.observations, {
     tools: role.tools,
     context: toolContext(state, context),
     idPrefix: role.idPrefix,
-    maxChars: Math.floor(Math.min(MAX_RESULT_CHARS, room / (4 + 2 * last.calls.length))),
+    maxChars: Math.floor(Math.min(MAX_RESULT_CHARS, room / (4 + 2 * run.length))),
   });
-  context.step.errors = refusals;
+  context.step.errors = [...refusals, ...(last.calls.length > run.length ? [SURPLUS_CALL] : [])];
+  const left = `\n(${plural(role.maxTurns - turnsTaken(state), "turn")} left.)`;
+  const told = results.map((result) =>
+    result === results.at(-1) ? { ...result, content: result.content + left } : result,
+  );
   const latest = observations.slice(0, FOCUS_A_TURN).map(({ id }) => id);
-  return { transcript: [...transcript, ...results], observations, flagged, focus: [...new Set([...latest, ...focus])] };
+  return { transcript: [...transcript, ...told], observations, flagged, focus: [...new Set([...latest, ...focus])] };
+}
+
+/** The opening with the budget at the end of its system prompt, where it is the same at every turn. */
+function withBudget<State>(role: Prompter<State>, state: State, room: number): ChatRequest {
+  const turns = role.maxTurns === undefined ? "" : ` and ${plural(role.maxTurns, "turn")}`;
+  const budget = `\nYour budget is ${MAX_CALLS_A_TURN} tool calls a turn${turns}.`;
+  const opening = role.opening(state, room - budget.length - 1);
+  const messages = opening.messages.map((each, index) =>
+    index === 0 ? { ...each, content: each.content + budget } : each,
+  );
+  return { ...opening, messages };
 }
 
 /** The model's next turn. A full window ends the loop, not the run: the answer has a prompt of its own. */
@@ -179,7 +202,7 @@ export async function askModel<State extends AgentState>(
 ): Promise<AgentUpdate> {
   const { transcript } = state;
   const room = model?.room ?? 0;
-  const request = fitTranscript(role.opening(state, room * OPENING_SHARE), transcript, room);
+  const request = fitTranscript(withBudget(role, state, room * OPENING_SHARE), transcript, room);
   if (requestChars(request) > room) return {};
 
   const asked = await callModel(model, `${role.name}-${turnsTaken(state) + 1}`, request, context);
@@ -188,7 +211,7 @@ export async function askModel<State extends AgentState>(
   const turn: Message = {
     role: "assistant",
     content: clip(content, 400),
-    calls: calls.slice(0, MAX_CALLS_A_TURN),
+    calls,
     ...(reasoning && { reasoning }),
   };
   return { ...asked.spent, ...(role.conclude(asked.reply) ?? { transcript: [...transcript, turn] }) };
@@ -208,7 +231,7 @@ export const turnNode = <State extends AgentState>(
     const role = await roleFor(state, context);
     const read = await runCalls(role, model?.room ?? 0, state, context);
     const informed = applyUpdate(state, read);
-    const repeats = informed.transcript.filter((message) => message.content === REPEATED_CALL).length;
+    const repeats = informed.transcript.filter(({ content }) => content.startsWith(REPEATED_CALL)).length;
     if (turnsTaken(state) >= role.maxTurns || repeats >= MAX_REPEATS) return read;
     return { ...read, ...(await askModel(role, model, informed, context)) };
   });

@@ -22,6 +22,8 @@ interface ToolResult {
   observations?: (Observation & Sampled)[];
   /** For a model too, but not evidence: a runbook, or what was left out. With neither, it is given `result`. */
   remarks?: string;
+  /** Tells a model that had room for only so many observations how to get the rest. */
+  howToGoOn?(shown: number): string;
 }
 
 /** A `ToolResult` after redaction. A refusal's `result` is `{error}`. */
@@ -76,13 +78,14 @@ const refusal = (error: string, failed = false): ToolOutput => ({
 const JsonObject = z.record(z.string(), z.unknown());
 
 /** The one place where results leave their sources, so the one place that has to redact them. */
-const release = ({ result, observations = [], remarks }: ToolResult): ToolOutput => ({
+const release = ({ result, observations = [], remarks, howToGoOn }: ToolResult): ToolOutput => ({
   // A model is seldom shown it, and redaction is most of what a call costs.
   get result() {
     return JsonObject.parse(redactJson(result));
   },
   observations: observations.map((observation) => ({ ...observation, text: redact(observation.text) })),
   remarks: remarks && redact(remarks),
+  howToGoOn,
   refused: false,
   failed: false,
 });

@@ -6,7 +6,7 @@ import { clip, listed, quoted } from "../domain/text.js";
 import { MINUTE } from "../domain/time.js";
 import { conflictsOf, mixtureOf, type Place, placeOfAlert, stageOf } from "../estate/place.js";
 import type { Store } from "../store/port.js";
-import { loadChanges } from "../store/records/changes.js";
+import { changedServices, loadChanges } from "../store/records/changes.js";
 import { readReport, targetOf } from "./live/source.js";
 import type { Source, Sourced } from "./ports.js";
 
@@ -39,6 +39,7 @@ const nameOf = ({ environment, cluster, namespace }: Place) =>
 
 /** A service with no change in the window is not covered. */
 export const storedChanges = (store: Store, config: Config): Source<Change> => ({
+  services: () => changedServices(store),
   async read(request) {
     const report = readReport("reported-changes", request);
     let newest: Change[];

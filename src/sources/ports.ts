@@ -99,6 +99,8 @@ export interface Reading<Item> {
 /** A read gives null when the source does not cover the service. Trouble with the source is a state, never a throw. */
 export interface Source<Item> {
   read(request: ReadRequest): Promise<Reading<Item> | null>;
+  /** The services of which it may hold items in the window, known or not, where it can list them. */
+  services?(window: TimeWindow): Promise<Slug[]>;
 }
 
 /** As `Source`, but streamed: each file or stream oldest first. Entries with no time are given too. */

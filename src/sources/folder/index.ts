@@ -143,6 +143,11 @@ function folderCatalog(dataDir: string, changes: SpareList<Change>): Catalog {
 
 function folderChanges(changes: SpareList<Change>): Source<Change> {
   return {
+    async services({ from, to }) {
+      const list = await changes();
+      const all = list instanceof DataError ? [] : list.items;
+      return all.flatMap(({ service, at }) => (Date.parse(at) >= from && Date.parse(at) <= to ? service : []));
+    },
     async read({ service, window }) {
       const name = `changes/${service.name}`;
       const list = await changes();

@@ -31,6 +31,25 @@ export async function loadChanges(
   return rows.filter(({ key }) => key > start).map(codec.decode);
 }
 
+const MAX_SERVICES = 200;
+
+/** Those with a change of any age. Each read skips to the next service's keys. */
+export async function changedServices(store: Store): Promise<Slug[]> {
+  const services: Slug[] = [];
+  while (services.length < MAX_SERVICES) {
+    const last = services.at(-1);
+    const [row] = await store.list({
+      prefix: "change/",
+      after: last && `${prefixOf(last)}~`,
+      limit: 1,
+      keysOnly: true,
+    });
+    if (!row) break;
+    services.push(Slug.parse(row.key.split("/")[1]));
+  }
+  return services;
+}
+
 export const CHANGE_SENDERS = ["GitHub", "Argo CD", "Flux"] as const;
 export type ChangeSender = (typeof CHANGE_SENDERS)[number];
 

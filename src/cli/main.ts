@@ -69,7 +69,7 @@ function createProgram(dispatch: (command: Command, perform: Perform, given: unk
   add("verify <run>", runs, "verifyCommand").description(
     "watch whether a run's action helped, until that can be told; needs no worker",
   );
-  add("ask <run> <question>", runs, "askCommand").description("ask the model a follow-up question on a run");
+  add("ask <run> <question>", runs, "askCommand").description("ask a follow-up question on a run");
   add("resolve <incident>", incidents, "resolveCommand")
     .description("end an incident, and record what it really was")
     .option("--cause <service>", "the service that was at fault")

@@ -82,6 +82,8 @@ export type Config = Readonly<
      * demo is there to be tried. The demo is an estate of its own, and serves only its own incidents.
      */
     dataFolder: "own" | "demo" | "none";
+    /** No setting asks for a model, so the default one is used only if its server is running. */
+    modelIsOptional: boolean;
   }
 >;
 
@@ -145,7 +147,9 @@ export function loadConfig(env: Environment, { worker = false, settings = Settin
   const AGENT_LOG_TIME_ZONE = parsed.data.AGENT_LOG_TIME_ZONE ?? parsed.data.AGENT_LOG_TIMEZONE;
   const hasNoModel = parsed.data.AGENT_MODEL_PROVIDER === "none" && env.AGENT_ENTRYPOINT === undefined;
   const AGENT_ENTRYPOINT = hasNoModel ? "workflow" : parsed.data.AGENT_ENTRYPOINT;
-  return Object.freeze({ ...parsed.data, AGENT_ENTRYPOINT, AGENT_LOG_TIME_ZONE, otel: otelVariables(env), dataFolder });
+  const modelIsOptional = (env.AGENT_MODEL_PROVIDER ?? env.AGENT_MODEL ?? env.OPENAI_BASE_URL) === undefined;
+  const derived = { otel: otelVariables(env), dataFolder, modelIsOptional } as const;
+  return Object.freeze({ ...parsed.data, AGENT_ENTRYPOINT, AGENT_LOG_TIME_ZONE, ...derived });
 }
 
 /** `AGENT_*` variables that mean nothing here: most likely misspelt. */

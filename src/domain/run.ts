@@ -32,6 +32,9 @@ export type RunStatus = z.infer<typeof RunStatus>;
 export const Analyst = z.enum(["model", "rules"]);
 export type Analyst = z.infer<typeof Analyst>;
 
+/** Among a run's sources, it stands for a default model whose server is not running. Its detail says how to add one. */
+export const MODEL_SOURCE = "model";
+
 export const DegradedReason = z.enum(["schema", "ungrounded", "model_unavailable", "budget"]);
 export type DegradedReason = z.infer<typeof DegradedReason>;
 

@@ -57,7 +57,14 @@ export function runProduct(app: App, { id, incident_id, folder }: Case, environm
   const cwd = mkdtempSync(join(tmpdir(), "triage-eval-"));
   const analyst =
     app === "rules" ? { AGENT_ENTRYPOINT: "workflow", AGENT_MODEL_PROVIDER: "none" } : { AGENT_ENTRYPOINT: app };
-  const env = { ...environment, ...analyst, AGENT_DATA_DIR: folder, AGENT_STATE_DIR: join(cwd, "state") };
+  // With no provider named, a server that is down would hand the run to the rules analyst.
+  const env = {
+    AGENT_MODEL_PROVIDER: "openai-compatible",
+    ...environment,
+    ...analyst,
+    AGENT_DATA_DIR: folder,
+    AGENT_STATE_DIR: join(cwd, "state"),
+  };
   const model = app === "rules" ? null : (environment.AGENT_MODEL ?? "the default");
   const args = [COMMAND, "run", incident_id, "--json"];
   const started = performance.now();

@@ -10,6 +10,7 @@ import {
   alertedIncident,
   type DegradedReason,
   type Handoff,
+  MODEL_SOURCE,
   type Outcome,
   outcomeOf,
   type Report,
@@ -368,8 +369,9 @@ export const HANDOFF_STATUS: Record<Handoff["status"], [label: string, tone: Ton
 
 function cautionsOf({ sources, handoffs, suspected_injections: injections }: Run): Notice[] {
   const gaps = sources.filter(isIncomplete);
-  const empty = sources.filter(({ status, detail }) => status === "empty" && detail);
-  const cautions: Notice[] = [];
+  const empty = sources.filter(({ name, status, detail }) => status === "empty" && detail && name !== MODEL_SOURCE);
+  const absence = sources.find(({ name }) => name === MODEL_SOURCE);
+  const cautions = absence ? [notice("neutral", `No model. ${absence.detail}`)] : [];
   if (gaps.length > 0) {
     const heading = `${plural(gaps.length, "source")} could not be read in full. The cause may lie in what is missing.`;
     cautions.push(notice("warn", heading, ...sourceLines(gaps)));

@@ -3,6 +3,8 @@ import type { RunId } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import { alertedIncident, type FollowUp, MAX_QUESTION_CHARS, NO_USAGE, outcomeOf, type Run } from "../domain/run.js";
 import { toTimestamp } from "../domain/time.js";
+import type { EvidenceReader } from "../gather/reader.js";
+import { hasNoModel } from "../models/presence.js";
 import type { Sampled } from "../report/samples.js";
 import type { AnswerQuestion } from "../runtime/drive.js";
 import { RunScope } from "../runtime/typed-node.js";
@@ -12,15 +14,13 @@ import { type ProgressOptions, usageOf } from "./attempt.js";
 import { sampleRows } from "./evidence.js";
 import { type AppContext, requireRun, reviseRun } from "./revise.js";
 import { chargeTokens, isCapSpent } from "./token-cap.js";
+import { answerByRules } from "./usual-questions.js";
 
 /** Follow-up questions. They are answered in the process that is asked, and kept with the run. */
 
 export type Ask = (id: RunId, question: string, by: string, options?: ProgressOptions) => Promise<FollowUp>;
 
 const MAX_QUESTIONS = 50;
-
-const NO_MODEL =
-  "A question needs a model, and there is none here. Start one (ollama serve, then ollama pull qwen3:4b-instruct) or set OPENAI_BASE_URL, leave out --no-model and AGENT_MODEL_PROVIDER=none, and check it with triage doctor.";
 
 function checkAskable(run: Run): void {
   const { run_id, status, questions } = run;
@@ -30,28 +30,44 @@ function checkAskable(run: Run): void {
     throw new Refusal("conflict", `Run ${run_id} has had its ${MAX_QUESTIONS} questions; triage the incident again.`);
 }
 
+interface Answerers {
+  reader: EvidenceReader;
+  /** The graph's own, which needs a model. */
+  answer?: AnswerQuestion | undefined;
+}
+
+/** The model's answer, or why there is none. Null if there is no model. */
+async function askModel(context: AppContext, { answer }: Answerers, ...asked: Parameters<AnswerQuestion>) {
+  if (await hasNoModel(context.config)) return null;
+  if (!answer) throw new Refusal("conflict", "This graph answers no questions; build it on reportGraph.");
+  if (await isCapSpent(context))
+    return { failure: "This hour's tokens are spent (AGENT_HOURLY_TOKEN_CAP); ask again in the next." };
+  return answer(...asked);
+}
+
+/** Code answers the usual questions whenever a model does not. */
+async function answerOf(context: AppContext, answerers: Answerers, ...asked: Parameters<AnswerQuestion>) {
+  const byModel = await askModel(context, answerers, ...asked);
+  if (byModel && !("failure" in byModel)) return byModel;
+  const { isAnswered, ...byRules } = await answerByRules(answerers.reader, ...asked);
+  if (!byModel && isAnswered) return byRules;
+  if (!byModel)
+    return { ...byRules, answer: `${byRules.answer} Any other needs a model; triage doctor says how to add one.` };
+  if (!isAnswered) throw new Unavailable(`The question was not answered. ${byModel.failure}`);
+  return { ...byRules, answer: `${byRules.answer}\n\nThe model gave no answer, so this one is the rules analyst's.` };
+}
+
 export function createAsk(
   context: AppContext,
-  graphFor: (incident: Incident) => Promise<{ answer?: AnswerQuestion }>,
+  graphFor: (incident: Incident) => Promise<Answerers>,
   closing: AbortSignal,
 ): Ask {
-  const { config } = context;
-  let underWay = 0;
+  const underWay = new Map<string, Promise<FollowUp>>();
 
-  return async (id, given, by, { onProgress } = {}) => {
-    const question = given.length <= MAX_QUESTION_CHARS ? excerpt(given, MAX_QUESTION_CHARS) : "";
-    if (!question) throw new Refusal("invalid", `A question must have 1 to ${MAX_QUESTION_CHARS} characters.`);
+  async function answerAndKeep(id: RunId, question: string, by: string, { onProgress }: ProgressOptions) {
     const { run, origin, traceparent } = (await requireRun(context, id)).record;
     checkAskable(run);
-    if (config.AGENT_MODEL_PROVIDER === "none") throw new Refusal("conflict", NO_MODEL);
     const incident = alertedIncident(run);
-    const { answer } = await graphFor(incident);
-    if (!answer) throw new Refusal("conflict", "This graph answers no questions; build it on reportGraph.");
-    if (await isCapSpent(context))
-      throw new Unavailable("This hour's tokens are spent (AGENT_HOURLY_TOKEN_CAP); ask again in the next.");
-    if (underWay >= config.AGENT_CONCURRENCY)
-      throw new Unavailable("Too many questions are being answered (AGENT_CONCURRENCY); ask again shortly.");
-
     const asking = { asked_by: actorName(by), asked_at: toTimestamp(Date.now()) };
     let usage = NO_USAGE;
     const read: Sampled[] = [];
@@ -63,11 +79,10 @@ export function createAsk(
       async (observations) => void read.push(...observations),
     );
     const attributes = { "incident.id": run.incident_id, "triage.run_id": id, "triage.asked_by": asking.asked_by };
-    underWay += 1;
     try {
       return await inSpan("triage.question", { parent: traceparent, attributes }, async () => {
-        const answered = await answer({ run: { ...run, incident }, origin, question }, { signal: closing, scope });
-        if ("failure" in answered) throw new Unavailable(`The question was not answered. ${answered.failure}`);
+        const asked = { run: { ...run, incident }, origin, question };
+        const answered = await answerOf(context, await graphFor(incident), asked, { signal: closing, scope });
         const followUp = { question, ...answered, ...asking, usage };
         const cited = read.filter((one) => answered.citations.some(({ text }) => text === one.text));
         const also = { put: sampleRows(context, id, cited) };
@@ -80,8 +95,19 @@ export function createAsk(
     } catch (error) {
       throw closing.aborted ? new Unavailable("The app was closed before the question was answered.") : error;
     } finally {
-      underWay -= 1;
       if (!closing.aborted) await chargeTokens(context, usage);
     }
+  }
+
+  return async (id, given, by, options = {}) => {
+    const question = given.length <= MAX_QUESTION_CHARS ? excerpt(given, MAX_QUESTION_CHARS) : "";
+    if (!question) throw new Refusal("invalid", `A question must have 1 to ${MAX_QUESTION_CHARS} characters.`);
+    // A second click, or a client's retry, waits for the same answer.
+    const key = JSON.stringify([id, by, question]);
+    if (!underWay.has(key) && underWay.size >= context.config.AGENT_CONCURRENCY)
+      throw new Unavailable("Too many questions are being answered (AGENT_CONCURRENCY); ask again shortly.");
+    const answering = underWay.get(key) ?? answerAndKeep(id, question, by, options).finally(() => underWay.delete(key));
+    underWay.set(key, answering);
+    return answering;
   };
 }

@@ -1,7 +1,16 @@
 import type { Span } from "@opentelemetry/api";
 import { failure } from "../actions/approval.js";
 import { DataError, messageOf, Unavailable } from "../domain/errors.js";
-import { addUsage, alertedIncident, NO_USAGE, outcomeOf, type Run, type Step, type Usage } from "../domain/run.js";
+import {
+  addUsage,
+  alertedIncident,
+  MODEL_SOURCE,
+  NO_USAGE,
+  outcomeOf,
+  type Run,
+  type Step,
+  type Usage,
+} from "../domain/run.js";
 import type { Drive, GraphStop } from "../runtime/drive.js";
 import type { Progress } from "../runtime/typed-node.js";
 import { FenceLost } from "../store/checkpointer.js";
@@ -94,7 +103,8 @@ async function driveGraph(
 function revisionFor(ending: Ending, record: RunRecord): Revision {
   if (ending.stop === "drained") return { record: movedTo("queued", record) };
   if (ending.stop === "failed") return failure(record, ending.message);
-  const sources = [...ending.result.sources, ...record.run.sources.filter(({ name }) => name === ALERTS_SOURCE)];
+  const noted = record.run.sources.filter(({ name }) => name === ALERTS_SOURCE || name === MODEL_SOURCE);
+  const sources = [...ending.result.sources, ...noted];
   const reported = { ...record, crashes: 0, run: { ...record.run, ...ending.result, sources } };
   if (ending.stop === "finished") return { record: movedTo("done", reported) };
   if (record.run.action?.status === "proposed") return { record: movedTo("awaiting_approval", reported) };

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import type { Run, Usage } from "../domain/run.js";
+import { MODEL_SOURCE, type Run, type Usage } from "../domain/run.js";
 import { HOUR } from "../domain/time.js";
+import { hasNoModel, howToAddModel } from "../models/presence.js";
 import { recordCodec } from "../store/codec.js";
 import type { Store } from "../store/port.js";
 import { commitRetrying, recordBatch } from "../store/records/rows.js";
@@ -22,18 +23,21 @@ export const isCapSpent = async ({ config: { AGENT_HOURLY_TOKEN_CAP: cap }, stor
 /** Decided when a run begins, not when it is queued: a storm is queued before any of it has cost a token. */
 export async function chooseAnalyst(
   context: AppContext,
-  { analyst, entrypoint, incident_id, run_id }: Run,
-): Promise<Pick<Run, "analyst" | "entrypoint">> {
+  { analyst, entrypoint, incident_id, run_id, sources }: Run,
+): Promise<Partial<Run>> {
   const { config, telemetry } = context;
-  if (analyst === "rules") return { analyst, entrypoint };
-  if (config.AGENT_MODEL_PROVIDER !== "none") {
-    if (!(await isCapSpent(context))) return { analyst, entrypoint };
-    telemetry.log.warn(
-      { run_id, incident_id },
-      `The hourly token cap is spent; ${incident_id} goes to the rules analyst.`,
-    );
+  if (analyst === "rules") return {};
+  const byRules = { analyst: "rules", entrypoint: entrypoint === "agent" ? "workflow" : entrypoint } as const;
+  if (await hasNoModel(config)) {
+    const absence = { name: MODEL_SOURCE, status: "empty", detail: howToAddModel(config) } as const;
+    return config.modelIsOptional ? { ...byRules, sources: [...sources, absence] } : byRules;
   }
-  return { analyst: "rules", entrypoint: entrypoint === "agent" ? "workflow" : entrypoint };
+  if (!(await isCapSpent(context))) return {};
+  telemetry.log.warn(
+    { run_id, incident_id },
+    `The hourly token cap is spent; ${incident_id} goes to the rules analyst.`,
+  );
+  return byRules;
 }
 
 export async function chargeTokens({ config, store }: AppContext, usage: Usage): Promise<void> {

@@ -63,12 +63,10 @@ test("questions count against the hourly cap, answered or not", async () => {
   await expect(ask()).rejects.toThrow(/AGENT_HOURLY_TOKEN_CAP/);
 });
 
-test("a blank or long question, a run with no report, and no model are each refused with the way out", async () => {
+test("a blank or long question and a run with no report are each refused with the way out", async () => {
   const { app } = await shopApp({ ...NO_MODEL, AGENT_ENTRYPOINT: "workflow" });
   const { run_id } = await app.runs.submit({ incident_id: "INC-001" });
   for (const question of [" \n", "x".repeat(2001)])
     await expect(app.runs.ask(run_id, question, "ada")).rejects.toThrow(/1 to 2000 characters/);
   await expect(app.runs.ask(run_id, "Why?", "ada")).rejects.toThrow(/is queued, and has no report/);
-  await app.runs.triage({ incident_id: "INC-001" });
-  await expect(app.runs.ask(run_id, "Why?", "ada")).rejects.toThrow(/needs a model.*triage doctor/);
 });

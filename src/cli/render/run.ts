@@ -94,7 +94,12 @@ const specialists = ({ handoffs, service_names }: Run): string =>
 
 export function renderFollowUp({ question, answer, citations, unverified }: FollowUp): string {
   const leftOut = leftOutOf(unverified);
-  const lines = [paragraph(question, "", bold), paragraph(answer), evidence(citations), leftOut && notice(leftOut)];
+  const lines = [
+    paragraph(question, "", bold),
+    ...answer.split(/\n{2,}/).map((part) => paragraph(part)),
+    evidence(citations),
+    leftOut && notice(leftOut),
+  ];
   return lines.filter(Boolean).join("\n");
 }
 

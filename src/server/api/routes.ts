@@ -81,7 +81,7 @@ export const runRoutes = ({ runs, telemetry }: App, streams: Streams): Route[] =
     handle: ({ id, caller }) => runs.cancel(id, caller.name),
   }),
   route("askQuestion", "post", "/v1/runs/{id}/questions", {
-    summary: "Ask the model a question on a run that has a report, and wait for the answer. It is kept with the run.",
+    summary: "Ask a question on a run that has a report, and wait for the answer. It is kept with the run.",
     id: RUN_ID,
     body: schemas.QuestionRequest,
     conflicts: true,

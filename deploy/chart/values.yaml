@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Any setting of .env.example, by its name. These beat what the values below would set.
+# Any setting of .env.example, by its name; they are kept in a Secret. These beat what the values below would set.
 settings: {}
 # Secrets of yours whose keys are settings, such as AGENT_SLACK_WEBHOOK_URL. These beat all the rest, except that
 # AGENT_API_TOKENS adds to the chart's own tokens.
@@ -92,5 +92,8 @@ resources:
   limits: { cpu: "2", memory: 2Gi }
 nodeSelector: {}
 tolerations: []
-podAnnotations: {}
+# For a Prometheus that has no operator.
+podAnnotations:
+  prometheus.io/scrape: "true"
+  prometheus.io/port: "8080"
 serviceAccountAnnotations: {}

@@ -99,9 +99,13 @@ function mayBeOne(a: Report, b: Report): boolean {
   return distance(a, b) <= APART.byTime && a.item.kind !== "config" && b.item.kind !== "config";
 }
 
-/** A sender reports a rollout as it begins and as it ends. The end is dated by the request, which may have had to wait. */
+/**
+ * A sender reports a rollout as it begins and as it ends. The end is dated by the request, which may have had to wait.
+ * Of two with one date, that which saw a workload change says more.
+ */
 function lastWord(reports: Report[]): Report {
-  const last = reports.reduce((a, b) => (Date.parse(b.item.at) >= Date.parse(a.item.at) ? b : a));
+  const lateness = ({ item }: Report) => Date.parse(item.at) + (item.kind === "deploy" ? 0.5 : 0);
+  const last = reports.reduce((a, b) => (lateness(b) > lateness(a) ? b : a));
   const hasFailed = reports.some(({ item }) => item.kind === FAILED_DEPLOY);
   return hasFailed ? { ...last, item: { ...last.item, kind: FAILED_DEPLOY } } : last;
 }

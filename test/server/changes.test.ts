@@ -73,11 +73,12 @@ test("a wrong signature or shape is refused and stores nothing, and doctor tells
 });
 
 test("one rollout from two senders, each sent twice, is one change with its commit, author and difference", async () => {
-  const { send, runOn, list } = await site();
+  const { send, runOn, list, get } = await site();
   await send("argocd", argoCdBody({ time: "05:00:00", result: { revision: sha("9") } }));
   for (const _twice of [1, 2]) {
     await send("github", gitHubBody({ state: "in_progress", time: "09:57:05" }));
     await send("argocd", argoCdBody());
+    await send("argocd", argoCdBody({ result: { resources: [synced("Deployment", "shop/ledger", "is healthy")] } }));
     await send("github", gitHubBody());
   }
   expect(await list()).toMatchObject([{ at: at("09:58:00"), sender: "Argo CD, GitHub", namespace: "shop" }]);
@@ -86,6 +87,10 @@ test("one rollout from two senders, each sent twice, is one change with its comm
   expect(run.changes).toEqual([
     "ledger was changed (deploy) at 09:58:00 UTC: Argo CD configured Deployment shop/ledger: Batch the entries; GitHub deployment of main to production — commit ab3fab3, by Bo Lind, https://github.example/acme/Ledger/compare/9b3f9b3f9b3f...ab3fab3fab3f",
   ]);
+  const cited = run.report.evidence.indexOf(run.changes[0]) + 1;
+  expect((await get(`/runs/${run.run_id}/evidence/${cited}`)).text).toContain(
+    'href="https://github.example/acme/Ledger/',
+  );
 });
 
 test("a change reaches only the runs of its own namespace, cluster and stage", async () => {

@@ -63,7 +63,9 @@ function traceCard({ trace, started_at, spans, total }: SampledTrace): Html {
 }
 
 function recordCard(record: Record<string, string>): Html {
-  const fields = Object.entries(record).map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`);
+  const shown = (name: string, value: string) =>
+    name === "url" && /^https?:/.test(value) ? html`<a href="${value}" rel="noreferrer">${value}</a>` : value;
+  const fields = Object.entries(record).map(([name, value]) => html`<dt>${name}</dt><dd>${shown(name, value)}</dd>`);
   return card({ id: "record", heading: "The record" }, html`<dl class="facts">${fields}</dl>`);
 }
 

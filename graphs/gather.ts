@@ -1,6 +1,5 @@
-import { presentState } from "../src/actions/recheck.js";
+import { gatherUpToNow } from "../src/actions/recheck.js";
 import { sharedFaults } from "../src/domain/outage.js";
-import { gather } from "../src/gather/gather.js";
 import type { GraphDeps } from "../src/graph-deps.js";
 import { numbered } from "../src/report/citations.js";
 import { toolContext, typedNode } from "../src/runtime/typed-node.js";
@@ -15,14 +14,13 @@ export const gatherNode = (deps: GraphDeps) =>
     const usesTools = state.analyst === "model" && state.entrypoint !== "workflow";
     const interpreter = state.analyst === "model" ? modelInterpreter(deps, context) : null;
     const [{ assessment, advice, changes }, outside] = await Promise.all([
-      gather(deps.reader, toolContext(state, context), interpreter?.interpret),
+      gatherUpToNow(deps.reader, toolContext(state, context), interpreter?.interpret),
       usesTools ? outsideOffer(deps, context) : { states: [] },
     ]);
     const [similar] = await Promise.all([
       deps.memory.recall(state.incident, assessment),
       deps.memory.remember(state.incident, assessment),
     ]);
-    const recovery = await presentState(deps.reader, assessment.affected_services, toolContext(state, context));
     const observations = numbered([...assessment.findings, ...changes, incidentObservation(state.incident)]);
     context.span.setAttributes({
       "triage.confidence": assessment.confidence,
@@ -38,7 +36,7 @@ export const gatherNode = (deps: GraphDeps) =>
     const analyst = faults && (await deps.outages.joinExplained(state.run_id, faults)) ? "rules" : state.analyst;
     return {
       analyst,
-      assessment: { ...assessment, sources, ...(recovery && { recovery }) },
+      assessment: { ...assessment, sources },
       advice,
       similar,
       observations,

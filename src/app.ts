@@ -4,6 +4,7 @@ import type { GraphFactory } from "./graph-deps.js";
 import { followUpAll } from "./incidents/follow-up.js";
 import { createIncidents, type Incidents } from "./incidents/incidents.js";
 import { endStaleAlerts } from "./incidents/intake.js";
+import { keepLooking } from "./incidents/keep-looking.js";
 import { createOutages, type Outages, outageChores } from "./incidents/outages.js";
 import { createOverview, type Overview } from "./incidents/overview.js";
 import { reviewProposals } from "./incidents/proposals.js";
@@ -92,6 +93,7 @@ export async function createApp({ config, graph, logDestination }: AppOptions): 
           { periodMs: SECOND, run: (signal) => takeDueRechecks({ ...context, reader: runner.reader }, signal) },
           { periodMs: SECOND, run: (signal) => followUpAll(context, signal) },
           { periodMs: SECOND, run: () => reviewProposals(context) },
+          { periodMs: SECOND, run: (signal) => keepLooking(context, signal) },
           ...outageChores(context),
         ]);
         closers.push(() => worker.drain());

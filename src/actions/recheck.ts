@@ -1,11 +1,12 @@
 import type { ServiceReading } from "../detect/evidence.js";
 import { bareService, type Service } from "../domain/catalog.js";
+import { isAmong, ownerOf } from "../domain/fault.js";
 import type { Slug } from "../domain/ids.js";
 import { windowOf } from "../domain/incident.js";
-import type { Recovery, Symptoms } from "../domain/recovery.js";
+import { hasRecovered, type Recovery, type Symptoms } from "../domain/recovery.js";
 import { MINUTE, type TimeWindow } from "../domain/time.js";
 import { type Discovery, discover } from "../gather/discovery.js";
-import { type RunToolContext, readEvidence } from "../gather/gather.js";
+import { gather, type RunToolContext, readEvidence } from "../gather/gather.js";
 import type { EvidenceReader } from "../gather/reader.js";
 import { judgeRecovery, type Stretch } from "./recovery.js";
 import { MAX_QUIET, symptomsOf } from "./symptoms.js";
@@ -65,7 +66,7 @@ export async function recheckSymptoms(
 }
 
 /** For a repeated triage of an incident that is still open: how the affected services are doing now. */
-export async function presentState(
+async function presentState(
   reader: EvidenceReader,
   affected: Slug[],
   context: RunToolContext,
@@ -76,4 +77,28 @@ export async function presentState(
   const stretch = { from: 0, to: Date.parse(repeated_at) };
   const { symptom, detail, recovered } = await recheckSymptoms(reader, symptoms, stretch, context);
   return { symptom, detail, recovered };
+}
+
+/**
+ * The diagnosis of a run. A repeated triage also says how things stand now. If the alert's fault has been mended and
+ * another has begun since, it gives that one: the evidence near the alert would put the old one first for ever.
+ */
+export async function gatherUpToNow(
+  ...[reader, context, interpret]: Parameters<typeof gather>
+): ReturnType<typeof gather> {
+  const { incident, repeated_at } = context.run;
+  const then = await gather(reader, context, interpret);
+  const { fault, affected_services } = then.assessment;
+  const recovery = await presentState(reader, affected_services, context);
+  if (!recovery || !repeated_at) return then;
+  const asBefore = { ...then, assessment: { ...then.assessment, recovery } };
+  if (!fault || Date.parse(repeated_at) > windowOf(context.run).to) return asBefore;
+
+  const present = { ...context.run, incident: { ...incident, opened_at: repeated_at } };
+  const now = await gather(reader, { ...context, run: present });
+  const { fault: next, other_faults, confidence } = now.assessment;
+  if (!next || confidence === "low" || isAmong(fault, [next, ...other_faults])) return asBefore;
+  // A service that has gone from one fault to another never counts as recovered.
+  const isMended = hasRecovered(affected_services[0], recovery) || ownerOf(next) === ownerOf(fault);
+  return isMended && Date.parse(next.began_at ?? "") > Date.parse(incident.opened_at) ? now : asBefore;
 }

@@ -1,7 +1,7 @@
 import { type Action, RESOLVE_INCIDENT } from "../domain/action.js";
 import type { RunId } from "../domain/ids.js";
 import { OUTAGE_GAP_MS } from "../domain/outage.js";
-import type { Run, SharedAction } from "../domain/run.js";
+import { isSecondLook, type Run, type SharedAction } from "../domain/run.js";
 import { toTimestamp } from "../domain/time.js";
 import type { Batch } from "../store/port.js";
 import {
@@ -33,6 +33,7 @@ async function stageOf(context: ActionContext, run: Run, action: Action): Promis
 
 /** A run that is in no outage may yet be about the same trouble, if its incident was there with the other's before the action. */
 function isSameTrouble(run: Run, other: Run, { executed_at, decision }: Action): boolean {
+  if (isSecondLook(run) && run.incident_id === other.incident_id) return true;
   if (run.outage_id && other.outage_id) return run.outage_id === other.outage_id;
   const opened = Date.parse(run.incident.opened_at);
   return (

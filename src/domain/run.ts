@@ -7,7 +7,7 @@ import { IncidentId, RunId, Slug, toSlug } from "./ids.js";
 import { Incident, LaterAlert, Severity, SeverityRise } from "./incident.js";
 import { ServiceNames } from "./names.js";
 import { Recovery } from "./recovery.js";
-import { Timestamp } from "./time.js";
+import { MINUTE, Timestamp } from "./time.js";
 
 export const Sentence = z.string().max(4000).regex(/\S/, "must not be blank");
 
@@ -292,6 +292,15 @@ export function blames(run: Run, cause: Slug): boolean {
   const fault = !run.disagreement && (run.fault?.service ?? first) === first ? run.fault : null;
   return (fault ? toSlug(ownerOf(fault)) : first) === cause;
 }
+
+/** Whether nobody asked for it and no new alert came: the service looked again by itself. */
+export const isSecondLook = ({ trigger, repeated_at }: Run): boolean => trigger === "alert" && repeated_at !== null;
+
+/** Whether to look again if its alert goes on firing: it is not sure, or what it found should have been mended by then. */
+export const needsSecondLook = ({ confidence, action }: Run): boolean =>
+  confidence !== "high" || Boolean(action?.executed_at);
+
+export const LOOK_AGAIN_AFTER_MS = 5 * MINUTE;
 
 export const isFinished = (status: RunStatus): boolean =>
   status === "done" || status === "failed" || status === "cancelled";

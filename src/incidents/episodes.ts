@@ -11,9 +11,10 @@ import {
   workloadBatch,
 } from "../store/records/alerts.js";
 import { type IncidentRecord, incidentBatch, loadIncidents } from "../store/records/incidents.js";
+import { reminderRow } from "../store/records/reminders.js";
 import { digestKey, mergeBatches, type Stored } from "../store/records/rows.js";
 import { aboutAlert, believable, byImportance, type ClassifiedAlert, describeIncident, isAhead } from "./alerts.js";
-import { counted, joined, regraded } from "./later-alerts.js";
+import { begun, counted, joined, quietAfter, regraded, STEADY_AFTER_MS } from "./later-alerts.js";
 
 /** Records of one kind as they were read, with the changes made to them since. */
 class Drafts<Key, Value> {
@@ -68,12 +69,22 @@ export async function beginChanges(store: Store, alerts: string[], workloadKeys:
   };
 }
 
+/** For what a flapping alert has put off. */
+function reminders(before: Stored<IncidentRecord> | null, { incident, quiet, deferred }: IncidentRecord): Batch {
+  const times = [
+    quiet !== before?.record.quiet && quiet?.until,
+    deferred !== before?.record.deferred && deferred && Date.parse(deferred.heard_at) + STEADY_AFTER_MS,
+  ];
+  return { put: times.flatMap((time) => (time ? reminderRow(incident.id, time) : [])) };
+}
+
 /** Commits only if nothing that was changed here has been changed by another since it was read. */
 export const changesBatch = ({ episodes, workloads, incidents }: PendingChanges): Batch =>
   mergeBatches([
     ...episodes.batches(episodeBatch),
     ...workloads.batches(workloadBatch),
     ...incidents.batches(incidentBatch),
+    ...incidents.batches(reminders),
   ]);
 
 export const resolvedBy = ({ incidents }: PendingChanges): IncidentId[] =>
@@ -117,7 +128,7 @@ function compareStarts({ alert }: ClassifiedAlert, episode: Episode): number {
   return start >= Math.min(known, heard) ? 1 : -1;
 }
 
-/** Ends a firing episode, and its incident with the last of them. */
+/** Ends a firing episode, and its incident with the last of them, unless one flaps. */
 export function endEpisode(
   changes: PendingChanges,
   episode: Episode,
@@ -131,9 +142,11 @@ export function endEpisode(
   const without = counted(record, episode, -1);
   const resolved_at = Date.parse(endedAt) < Date.parse(incident.opened_at) ? incident.opened_at : believable(endedAt);
   const isOver = without.firing_alerts <= 0 && incident.status !== "resolved";
+  const quiet = isOver && status === "resolved" ? quietAfter(record, resolved_at) : undefined;
   changes.incidents.set({
     ...without,
-    incident: isOver ? { ...incident, status: "resolved", resolved_at } : incident,
+    quiet,
+    incident: isOver && !quiet ? { ...incident, status: "resolved", resolved_at } : incident,
   });
 }
 
@@ -180,7 +193,8 @@ function fire(
   }
 
   const latest = changes.workloads.get(workload);
-  let record = latest && changes.incidents.get(latest.incident_id);
+  const previous = latest && changes.incidents.get(latest.incident_id);
+  let record = previous;
   if (!record || record.incident.status === "resolved") {
     const id = limits.takeId();
     applied.turnedAway ||= id === null;
@@ -201,9 +215,10 @@ function fire(
     changed_at: alert.changed_at,
   };
   changes.episodes.set(fired);
-  const isFirst = record.firing_alerts === 0;
   changes.incidents.set(
-    isFirst ? counted(record, fired, 1) : joined(record, incoming, fired, applied.opened.has(incident_id)),
+    record === previous
+      ? joined(record, incoming, fired, applied.opened.has(incident_id))
+      : begun(record, incoming, fired, previous),
   );
   return incident_id;
 }

@@ -1,5 +1,7 @@
-import type { Severity } from "../domain/incident.js";
+import { isFlapping, RETURNS_WITHIN_MS, withFiring } from "../domain/flapping.js";
+import { MAX_TITLE_LENGTH, type Severity } from "../domain/incident.js";
 import { worstOf } from "../domain/outage.js";
+import { clip } from "../domain/text.js";
 import { MINUTE, toTimestamp } from "../domain/time.js";
 import type { Episode } from "../store/records/alerts.js";
 import type { IncidentRecord } from "../store/records/incidents.js";
@@ -11,6 +13,8 @@ const MAX_KINDS = 100;
 const MAX_UNTRIAGED = 5;
 /** A triage reads this far past its alert with the same care, so it serves the alerts that start by then. */
 const SERVES_MS = 5 * MINUTE;
+/** A flapping alert that fires for this long may have a new cause. */
+export const STEADY_AFTER_MS = 10 * MINUTE;
 
 /** Alerts of one name are one kind. One with no name, such as a PagerDuty incident, is a kind of its own. */
 const kindOf = ({ alert, about }: Episode) => about?.name ?? alert;
@@ -23,6 +27,37 @@ export function counted(record: IncidentRecord, episode: Episode, change: 1 | -1
   const firing_kinds = record.firing_kinds.filter((each) => each !== own);
   if (severity && count > 0 && firing_kinds.length < MAX_KINDS) firing_kinds.push({ kind, severity, count });
   return { ...record, firing_kinds, firing_alerts: record.firing_alerts + change };
+}
+
+const firingOf = ({ alert, severity }: ClassifiedAlert, episode: Episode) => ({
+  kind: kindOf(episode),
+  severity,
+  at: believable(alert.changed_at ?? alert.starts_at),
+});
+
+const FLAPPING = " (flapping)";
+const flappingTitle = (title: string) => clip(title, MAX_TITLE_LENGTH - FLAPPING.length) + FLAPPING;
+
+/** A new incident with its first episode. `previous` is the last one on its workload, whose alert may have come back. */
+export function begun(
+  record: IncidentRecord,
+  incoming: ClassifiedAlert,
+  episode: Episode,
+  previous: IncidentRecord | undefined,
+): IncidentRecord {
+  const firings = withFiring(previous?.firings, firingOf(incoming, episode));
+  const { incident } = record;
+  const [own] = firings;
+  const title = isFlapping(own) ? flappingTitle(incident.title) : incident.title;
+  const follows = own.count > 1 ? previous?.incident.id : undefined;
+  return { ...counted(record, episode, 1), incident: { ...incident, title }, firings, follows };
+}
+
+/** For an incident whose last alert ended at `since`: how long to wait for one that flaps, if any does. */
+export function quietAfter({ firings = [] }: IncidentRecord, since: string): IncidentRecord["quiet"] {
+  const lastFlap = Math.max(...firings.filter(isFlapping).map(({ last_at }) => Date.parse(last_at)));
+  const waitMs = RETURNS_WITHIN_MS - Math.max(0, Date.parse(since) - lastFlap);
+  return waitMs > 0 ? { since, until: toTimestamp(Date.now() + waitMs) } : undefined;
 }
 
 function raised(record: IncidentRecord, { alert, severity }: ClassifiedAlert): IncidentRecord {
@@ -42,7 +77,8 @@ const serves = (triaged: Moment, other: Moment) =>
   triaged.severity <= other.severity && Date.parse(other.at) <= Date.parse(triaged.at) + SERVES_MS;
 
 /**
- * With a new episode. Unless one of its kind that is as severe already fires, it is to be triaged at its own time.
+ * With a new episode. Unless one of its kind that is as severe already fires, it is to be triaged at its own time:
+ * at once, or only now and then if it flaps.
  * `isOpening` says that the incident's first triage is not even stored yet.
  */
 export function joined(
@@ -52,17 +88,23 @@ export function joined(
   isOpening = false,
 ): IncidentRecord {
   const { alert, severity } = incoming;
-  const after = counted(raised(record, incoming), episode, 1);
+  const risen = counted(raised({ ...record, quiet: undefined }, incoming), episode, 1);
   const asSevere = record.firing_kinds.filter((each) => each.severity <= severity);
-  if (asSevere.some(({ kind }) => kind === kindOf(episode))) return after;
+  if (asSevere.some(({ kind }) => kind === kindOf(episode))) return risen;
 
-  const moment = { at: believable(alert.changed_at ?? alert.starts_at), severity };
+  const { kind, ...moment } = firingOf(incoming, episode);
+  const firings = withFiring(record.firings, { kind, ...moment });
+  const after = { ...risen, firings };
   const first = isOpening ? [{ at: record.incident.opened_at, severity: record.incident.severity }] : [];
   if ([...first, ...record.untriaged.map((each) => each.alert)].some((due) => serves(due, moment))) return after;
 
   const { incident, origin } = describeIncident(record.incident.id, incoming);
   const { title, summary } = incident;
   const later = { ...moment, title, summary, brief: alertInBrief(alert), is_worst: asSevere.length === 0 };
+  if (isFlapping(firings[0])) {
+    const alert = { ...later, title: flappingTitle(title) };
+    return { ...after, deferred: { alert, origin, kind, heard_at: toTimestamp(Date.now()) } };
+  }
   const isServed = (other: Moment) =>
     other.severity > severity && serves(moment, other) && serves({ ...other, severity }, moment);
   const untriaged = [

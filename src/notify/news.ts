@@ -2,7 +2,7 @@ import type { Config } from "../config/config.js";
 import { passOver } from "../domain/errors.js";
 import { isAmong, isSameFault, withFaults } from "../domain/fault.js";
 import { covers, OUTAGE_GAP_MS, worstOf } from "../domain/outage.js";
-import { alertedIncident, outcomeOf, type Run } from "../domain/run.js";
+import { alertedIncident, isSecondLook, outcomeOf, type Run } from "../domain/run.js";
 import { DAY, toTimestamp } from "../domain/time.js";
 import type { Batch, Store } from "../store/port.js";
 import { type OutageChange, type OutageRecord, type OutageTold, outageBatch } from "../store/records/outages.js";
@@ -34,6 +34,8 @@ function differs(now: Told, before: Told): boolean {
 
 function isNews(run: Run, told: Told | undefined, ofOutage: OutageTold | undefined): boolean {
   const { trigger, action, status, later_alert: alert, incident, fault } = run;
+  // Nobody waits for a second look, and one that fails or finds nothing takes nothing away from what was found before.
+  if (told && isSecondLook(run) && !action) return fault !== null && differs(toldBy(run, told), told);
   if (trigger === "request" || action !== null || status !== "done") return true;
   if (!told || !alert) return run.outage_report === null && !covers(ofOutage, run);
   if (incident.severity < told.severity) return true;

@@ -1,12 +1,14 @@
 import type { Config } from "../config/config.js";
 import { Refusal } from "../domain/errors.js";
 import type { RunId } from "../domain/ids.js";
+import { LOOK_AGAIN_AFTER_MS, needsSecondLook } from "../domain/run.js";
 import { quoted } from "../domain/text.js";
 import { announce } from "../notify/news.js";
 import { isAnnounced } from "../notify/outbox.js";
 import type { Notifier } from "../notify/sender.js";
 import type { Sources } from "../sources/ports.js";
 import type { RunQueue, Store } from "../store/port.js";
+import { reminderRow } from "../store/records/reminders.js";
 import { mergeBatches } from "../store/records/rows.js";
 import { loadRun, type Revise, type Revision, runBatch, type StoredRun } from "../store/records/runs.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
@@ -38,7 +40,10 @@ export async function commitRevision(
   const isTold = record.run.status !== before.record.run.status && isAnnounced(record.run);
   const run = isTold ? await correctedRun(context, record.run) : record.run;
   const news = await announce(context, before.record.run, run, outage);
-  const batch = mergeBatches([runBatch(before, record), also, news.batch]);
+  const { incident_id, finished_at } = record.run;
+  const endsUnsure = finished_at && !before.record.run.finished_at && needsSecondLook(record.run);
+  const put = endsUnsure ? [reminderRow(incident_id, Date.parse(finished_at) + LOOK_AGAIN_AFTER_MS)] : [];
+  const batch = mergeBatches([runBatch(before, record), also, news.batch, { put }]);
   // If a power cut could lose `executing`, the action would run again.
   if (!(await store.commit({ ...batch, flush: record.run.action?.status === "executing" }))) return null;
   if (news.hasMessages) notifier.wake();

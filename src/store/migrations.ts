@@ -62,6 +62,10 @@ export const INCIDENT_MIGRATIONS: Migration[] = [
   added("leading"),
   added("alerts_left_out"),
   added("origin.kind"),
+  added("firings"),
+  added("follows"),
+  added("quiet"),
+  added("deferred"),
 ];
 
 /** Only Slack was told of outages. A second cause was only a name, so at worst it is reported once more. */

@@ -3,6 +3,7 @@ import { AuditEntry, NO_RUN } from "../../domain/action.js";
 import type { IncidentId, RunId } from "../../domain/ids.js";
 import { recordCodec } from "../codec.js";
 import type { Batch, Store } from "../port.js";
+import { changedRow } from "./changed.js";
 import { lastPart, type OnUnreadable, type Page, type PageQuery, pageOf, readable, timeKey } from "./rows.js";
 
 /** The audit is append-only: this file can add and list entries, and nothing else knows their keys. */
@@ -22,7 +23,8 @@ export function auditBatch(entry: AuditEntry): Batch {
   const value = codec.encode(entry);
   const byRun = entry.run_id === NO_RUN ? [] : [prefixOf(entry.run_id)];
   const keys = [prefixOf(), byIncident(entry.incident_id), ...byRun].map((prefix) => prefix + position);
-  return { expect: keys.map((key) => ({ key, version: 0 })), put: keys.map((key) => ({ key, value })) };
+  const put = [...keys.map((key) => ({ key, value })), changedRow(entry.incident_id)];
+  return { expect: keys.map((key) => ({ key, version: 0 })), put };
 }
 
 export async function listAudit(

@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { Firings } from "../../domain/flapping.js";
 import { IncidentId, type Slug } from "../../domain/ids.js";
 import { Incident, type IncidentStatus, LaterAlert, Origin, Severity, SeverityRise } from "../../domain/incident.js";
 import { Timestamp, toTimestamp } from "../../domain/time.js";
 import { recordCodec } from "../codec.js";
 import { INCIDENT_MIGRATIONS } from "../migrations.js";
 import { type Batch, type Store, scan } from "../port.js";
+import { changedRow } from "./changed.js";
 import { type OnUnreadable, type Put, readable, recordBatch, type Stored, timeKey, withIds } from "./rows.js";
 
 const Later = z.strictObject({ alert: LaterAlert, origin: Origin.nullable() });
@@ -23,6 +25,14 @@ export const IncidentRecord = z.strictObject({
   leading: Later.optional(),
   /** How many alerts a sender's request last left out of a group that it is in. */
   alerts_left_out: z.int().optional(),
+  /** How often its kinds of alert have begun, counting those of the incidents that it follows. */
+  firings: z.array(Firings).optional(),
+  /** The incident whose alert came back and opened this one. */
+  follows: IncidentId.optional(),
+  /** None of its alerts fires, but one flaps, so it stays open until this has lasted. */
+  quiet: z.strictObject({ since: Timestamp, until: Timestamp }).optional(),
+  /** The latest firing of a flapping alert, which has had no triage, and when it arrived. */
+  deferred: Later.extend({ kind: z.string(), heard_at: Timestamp }).optional(),
 });
 export type IncidentRecord = z.infer<typeof IncidentRecord>;
 
@@ -66,6 +76,7 @@ export function incidentBatch(before: Stored<IncidentRecord> | null, after: Inci
   const batch = recordBatch({ key: keyOf(id), value: codec.encode(after) }, before, after, indexRows);
   const isOwed = status === "resolved" ? before?.record.incident.status !== status : after.untriaged.length > 0;
   if (isOwed) batch.put?.push(followUpRow(id));
+  if (before) batch.put?.push(changedRow(id));
   return batch;
 }
 

@@ -6,6 +6,7 @@ import { Timestamp, toTimestamp } from "../../domain/time.js";
 import { recordCodec } from "../codec.js";
 import { RUN_MIGRATIONS } from "../migrations.js";
 import { type Batch, type Expectation, type Row, type Store, scan } from "../port.js";
+import { changedRow } from "./changed.js";
 import type { OutageChange } from "./outages.js";
 import {
   lastPart,
@@ -99,6 +100,8 @@ function indexRows({ run, lease, attempts }: RunRecord): Put[] {
 export function runBatch(before: StoredRun | null, after: RunRecord): Batch {
   const batch = recordBatch({ key: RUNS + after.run.run_id, value: codec.encode(after) }, before, after, indexRows);
   if (!before) batch.expect?.push({ key: activeKey(after.run.incident_id), version: 0 });
+  const { status, incident_id } = after.run;
+  if (status !== "running" && status !== before?.record.run.status) batch.put?.push(changedRow(incident_id));
   return batch;
 }
 

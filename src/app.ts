@@ -41,6 +41,8 @@ export interface App {
   sessions: Sessions;
   /** Starts taking queued runs, picking up unfinished ones, delivering reports and tidying the store. */
   startWorker(): Promise<Worker>;
+  /** Starts taking the Slack app's clicks and mentions, if it has a token for that. Gives the way to stop. */
+  listenToSlack(): Promise<() => Promise<void>>;
   /** Throws `Unavailable` unless the store answers and takes a write. */
   checkReady(): Promise<void>;
   /** Drains the worker if there is one, hands back runs under way, and lets go of everything. */
@@ -77,17 +79,42 @@ export async function createApp({ config, graph, logDestination }: AppOptions): 
 
     const checkWritable = writeCheck(store);
 
+    const operations = {
+      runs: createRuns(context, runner),
+      incidents: createIncidents(context),
+      outages: createOutages(context),
+    };
+
+    /** Runs `work` until the app closes, or until the function that this gives is called. */
+    function background(work: (stopped: AbortSignal) => Promise<void>): () => Promise<void> {
+      const stopping = new AbortController();
+      const running = work(stopping.signal);
+      const stop = () => {
+        stopping.abort();
+        return running;
+      };
+      closers.push(stop);
+      return stop;
+    }
+
     return {
       config,
       telemetry,
       sources,
-      runs: createRuns(context, runner),
-      incidents: createIncidents(context),
-      outages: createOutages(context),
+      ...operations,
       overview: createOverview(context),
       contexts: storedContexts(store),
       sessions: storedSessions(store),
+      async listenToSlack() {
+        const token = config.AGENT_SLACK_APP_TOKEN?.reveal();
+        const slack = token && (await import("./slack/socket.js"));
+        return background(async (stopped) =>
+          slack ? slack.listenToSlack({ context, ...operations }, token, stopped) : undefined,
+        );
+      },
       async startWorker() {
+        const slack = config.AGENT_SLACK_BOT_TOKEN && (await import("./slack/sender.js"));
+        if (slack) background((stopped) => slack.keepSlackTrue(context, stopped));
         const worker = await startWorker(context, runner, [
           { periodMs: config.AGENT_ALERT_STALE_HOURS * HOUR, run: (signal) => endStaleAlerts(context, signal) },
           { periodMs: SECOND, run: (signal) => takeDueRechecks({ ...context, reader: runner.reader }, signal) },

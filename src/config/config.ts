@@ -48,6 +48,17 @@ function* signOnProblems(env: Environment): Iterable<string> {
     yield "AGENT_OIDC_ISSUER is sent the client's secret, so it must begin with https:// unless it is on loopback";
 }
 
+function slackProblem(env: Environment): string | false {
+  const needed = ["AGENT_SLACK_BOT_TOKEN", "AGENT_SLACK_CHANNEL"];
+  const given = [...needed, "AGENT_SLACK_APP_TOKEN", "AGENT_SLACK_ROUTES"].filter((name) => env[name] !== undefined);
+  const missing = needed.filter((name) => env[name] === undefined);
+  return (
+    given.length > 0 &&
+    missing.length > 0 &&
+    `${given[0]} is for the Slack app, which also needs ${listed(missing)}; or unset ${listed(given)}`
+  );
+}
+
 function* crossFieldProblems(env: Environment, isWorker: boolean): Iterable<string> {
   const provider = valid(shape.AGENT_MODEL_PROVIDER, env.AGENT_MODEL_PROVIDER);
   const host = valid(shape.AGENT_HOST, env.AGENT_HOST);
@@ -68,6 +79,8 @@ function* crossFieldProblems(env: Environment, isWorker: boolean): Iterable<stri
   if (host && !isLoopback(host) && isOpen(env))
     yield `AGENT_HOST=${quoted(host)} is not loopback; set AGENT_API_TOKENS or AGENT_OIDC_ISSUER, or listen on 127.0.0.1`;
   yield* signOnProblems(env);
+  const ofSlack = slackProblem(env);
+  if (ofSlack) yield ofSlack;
   if (isWorker && env.AGENT_REDIS_URL === undefined)
     yield "triage worker needs AGENT_REDIS_URL; set it, or run triage serve, which has a worker of its own";
 }

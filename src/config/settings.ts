@@ -53,6 +53,29 @@ const severityMap: ValueParser<Readonly<Record<string, Severity>>> = (value) => 
   return Object.freeze(Object.fromEntries(entries));
 };
 
+const slackToken =
+  (prefix: string): ValueParser<string> =>
+  (value) => {
+    if (!value.trim().startsWith(prefix)) throw new InvalidValue(`must be the token that begins with ${prefix}`);
+    return headerValue(value);
+  };
+
+const slackUsers: ValueParser<readonly string[]> = (value) => {
+  const wrong = list(value).find((id) => !/^[UW][A-Z0-9]+$/.test(id));
+  if (wrong) throw new InvalidValue(`must list member ids like U012AB3CD, and not names; got ${quoted(wrong)}`);
+  return list(value);
+};
+
+const slackRoutes: ValueParser<readonly { label: string; value: string; channel: string }[]> = (routes) =>
+  list(routes).map((entry) => {
+    const [equals, colon] = [entry.indexOf("="), entry.lastIndexOf(":")];
+    const parts = [entry.slice(0, equals), entry.slice(equals + 1, colon), entry.slice(colon + 1)];
+    const [label, value, channel] = parts.map((part) => part.trim());
+    if (equals < 0 || colon < equals || !label || !value || !channel)
+      throw new InvalidValue(`each entry must be like team=payments:C012AB3CD; got ${quoted(entry)}`);
+    return { label, value, channel };
+  });
+
 export const BUNDLED_DATA_DIR = packagePath("seed");
 
 const seconds = decimal(0.1, 3600);
@@ -123,6 +146,28 @@ export const Settings = z.object({
     "Secret. name:role:token entries; the roles are sender, reader and operator.",
   ),
   AGENT_WRITES_DISABLED: setting(flag, "false", "The kill switch: no action runs, approved or not."),
+  AGENT_SLACK_BOT_TOKEN: optional(
+    secret(slackToken("xoxb-")),
+    "xoxb-your-token",
+    "Secret. The Slack app keeps one thread for each outage or incident.",
+  ),
+  AGENT_SLACK_APP_TOKEN: optional(
+    secret(slackToken("xapp-")),
+    "xapp-your-token",
+    "Secret. Turns on that app's buttons and mentions, over Socket Mode.",
+  ),
+  AGENT_SLACK_CHANNEL: optional(text, "C012AB3CD", "The channel for threads that no route takes."),
+  AGENT_SLACK_API_URL: setting(httpUrl, "https://slack.com/api/", "Where Slack's Web API is."),
+  AGENT_SLACK_DECIDERS: optional(
+    slackUsers,
+    "U012AB3CD,U045EF6GH",
+    "The Slack members who may approve, reject, resolve and reopen. Unset: nobody.",
+  ),
+  AGENT_SLACK_ROUTES: optional(
+    slackRoutes,
+    "team=payments:C034CD5EF,owner=data-*:C056GH7IJ",
+    "label=value:channel entries, of which the first that fits wins. * stands for any text.",
+  ),
 
   // Live sources.
   AGENT_PROMETHEUS_URL: optional(httpUrl, "http://127.0.0.1:9090", "Read metrics from this Prometheus."),

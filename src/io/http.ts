@@ -53,11 +53,17 @@ export const basicAuthorization = (userAndPassword: string): string =>
 
 const THIS_MACHINE = /^(?:(?:.+\.)?localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\])$/;
 
-/** A way through the proxy that the environment names for this address, if it names one that speaks HTTP. */
-async function proxyAgent({ url: address, signal }: HttpRequest): Promise<Agent | undefined> {
+/** The proxy that the environment names for this address, if it names one that speaks HTTP. */
+export function proxyFor(address: string | URL): string | null {
   const url = new URL(address);
   const proxy = THIS_MACHINE.test(url.hostname) ? "" : getProxyForUrl(url.href);
-  if (!/^https?:/i.test(proxy)) return undefined;
+  return /^https?:/i.test(proxy) ? proxy : null;
+}
+
+async function proxyAgent({ url: address, signal }: HttpRequest): Promise<Agent | undefined> {
+  const url = new URL(address);
+  const proxy = proxyFor(url);
+  if (!proxy) return undefined;
   if (!URL.canParse(proxy)) throw new NoAnswer("the proxy's address is not a URL", "ERR_PROXY", false);
   // One agent a request, since only the agent's own signal can end a wait for the proxy.
   return url.protocol === "https:"

@@ -32,6 +32,10 @@ function differs(now: Told, before: Told): boolean {
   return hasMore || now.dissent !== before.dissent || !isSameFault(now.fault, before.fault);
 }
 
+/** Whether a later report of an incident says something else than an earlier one. */
+export const findsOtherwise = (run: Run, before: Run): boolean =>
+  differs(toldBy(run, undefined), toldBy(before, undefined));
+
 function isNews(run: Run, told: Told | undefined, ofOutage: OutageTold | undefined): boolean {
   const { trigger, action, status, later_alert: alert, incident, fault } = run;
   // Nobody waits for a second look, and one that fails or finds nothing takes nothing away from what was found before.

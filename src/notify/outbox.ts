@@ -69,14 +69,22 @@ type Undelivered = z.infer<typeof Undelivered> & { setting: string };
 const undeliveredCodec = recordCodec("failed delivery", Undelivered);
 export const undeliveredKey = (messageKey: string): string => `undelivered/${messageKey}`;
 
-export function undeliveredRow(messageKey: string, message: OutboxMessage, cause: string): Put {
-  const value = { incident_id: incidentOf(message), queued_at: toTimestamp(message.queued_at), cause };
+export function undeliveredRow(
+  messageKey: string,
+  message: { incident_id: IncidentId; queued_at: number },
+  cause: string,
+): Put {
+  const value = { incident_id: message.incident_id, queued_at: toTimestamp(message.queued_at), cause };
   return { key: undeliveredKey(messageKey), value: undeliveredCodec.encode(value) };
 }
 
+/** It has no messages in the outbox, but takes turns and tells of its failures as a destination does. */
+export const SLACK_APP = { name: "slack-app", setting: { name: "the Slack app" } };
+
 /** For each destination that is failing, the most urgent message that it has not taken. */
 export async function listUndelivered(config: Config, store: Store): Promise<Undelivered[]> {
-  const lists = destinationsOf(config).map(async (destination) => {
+  const all = [...destinationsOf(config), ...(config.AGENT_SLACK_BOT_TOKEN ? [SLACK_APP] : [])];
+  const lists = all.map(async (destination) => {
     const first = await store.list({ prefix: undeliveredKey(outboxPrefix(destination)), limit: 1 });
     return readable(first, undeliveredCodec, () => {}).map((each) => ({ ...each, setting: destination.setting.name }));
   });
@@ -101,7 +109,7 @@ type SendSchedule = z.infer<typeof SendSchedule>;
 
 export const SEND_NOW: SendSchedule = { closed_until: 0, failures: 0 };
 export const scheduleCodec = recordCodec("sending schedule", SendSchedule);
-export const scheduleKey = (destination: Destination): string => `outbox-gate/${destination.name}`;
+export const scheduleKey = (destination: Pick<Destination, "name">): string => `outbox-gate/${destination.name}`;
 
 /** Closed for longer than a request can take; if its sender dies, it opens by itself. */
 export const claimed = (schedule: SendSchedule, now: number): SendSchedule => ({
@@ -109,7 +117,7 @@ export const claimed = (schedule: SendSchedule, now: number): SendSchedule => ({
   closed_until: now + CLAIM_MS,
 });
 
-const backoff = (failures: number, maxMs: number) => Math.min(SECOND * 2 ** (failures - 1), maxMs);
+export const backoff = (failures: number, maxMs: number): number => Math.min(SECOND * 2 ** (failures - 1), maxMs);
 
 export function scheduleAfter(
   result: PostResult,

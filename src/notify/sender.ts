@@ -83,7 +83,7 @@ class Sender {
     const put = [{ key, value: scheduleCodec.encode(nextSchedule) }];
     if (kept) put.push({ key: row.key, value: messageCodec.encode(kept) });
     if (result.outcome === "failed" || result.outcome === "turned away")
-      put.push(undeliveredRow(row.key, message, result.cause));
+      put.push(undeliveredRow(row.key, { ...message, incident_id: incidentOf(message) }, result.cause));
     const done = kept ? [] : [row.key, undeliveredKey(row.key)];
     this.#unrecorded = { expect: [{ key, version: version + 1 }], put, delete: done };
     await this.#record();

@@ -35,13 +35,15 @@ export async function startService(app: App, role: ServiceRole) {
     await close();
     throw error;
   });
+  // Slack allows an app ten connections, which workers could use up.
+  const leaveSlack = role === "serve" ? await app.listenToSlack() : null;
   phase = "ready";
   return {
     url: listener.url,
     /** Goes unready, lets runs in flight reach a checkpoint, ends the streams, and stops listening. */
     async stop() {
       phase = "draining";
-      await worker.drain().finally(close);
+      await Promise.all([worker.drain(), leaveSlack?.()]).finally(close);
     },
   };
 }

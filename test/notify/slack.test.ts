@@ -22,11 +22,11 @@ describe("a Slack message", () => {
       "*Likely cause: inventory (high confidence)*",
       "Inventory runs out of memory.",
       "Also affected: checkout. Written by the model.",
+      "*Next steps*",
+      "1. Roll back inventory.",
+      "Runbook: service-down",
       "*Evidence*",
       "• [logs/inventory, 2026-07-05T09:01:00Z] OOMKilled",
-      "*Next steps*",
-      "Runbook: service-down",
-      "1. Roll back inventory.",
       `<https://triage.example.com/runs/${RUN_ID}|Open the run>`,
       `<https://j.example.com/trace/${"a".repeat(32)}|Trace>`,
       `${RUN_ID} · trace ${"a".repeat(32)}`,
@@ -55,7 +55,7 @@ describe("a Slack message", () => {
       /rules analyst blames db \(high confidence\)\.\*\nIt is full/,
     ],
     [{ sources: [{ name: "logs/db", status: "failed" }] }, /1 source could not be read in full.*logs\/db: failed/s],
-    [{ status: "awaiting_approval", action: ACTION }, /Evidence.*waiting for approval.*kubectl.*triage approve run-/s],
+    [{ status: "awaiting_approval", action: ACTION }, /waiting for approval.*kubectl.*triage approve run-.*Evidence/s],
   ])("marks what a reader must know: %#", (fields, expected) => {
     expect(shown(fields)).toMatch(expected);
   });
@@ -111,6 +111,7 @@ describe("a Slack message", () => {
 
       const message = slackMessage(LINKED, run);
       expect(message.blocks.length).toBeLessThanOrEqual(50);
+      expect(JSON.stringify(message.blocks).length).toBeLessThan(12_000);
       for (const { text } of message.blocks.filter(({ type }) => type === "header")) {
         expect(text.text.length).toBeLessThanOrEqual(150);
       }

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 
 /** A room may import only itself and those after it. */
 const ROOMS =
-  `grader index.ts cli server app.ts configure.ts incidents runs graph-deps.ts notify actions tools gather runtime models report
+  `grader index.ts cli server app.ts configure.ts slack incidents runs graph-deps.ts notify actions tools gather runtime models report
   diagnose detect runbooks sources estate store safety telemetry config io domain`.split(/\s+/);
 
 /** Every import below `folder`, type imports and dynamic ones included, with relative paths resolved. */

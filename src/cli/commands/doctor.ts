@@ -24,6 +24,7 @@ export async function doctorCommand({ config, json }: Invocation): Promise<numbe
   const storeWorks = report(await checkStore(config));
   if (storeWorks) report(await checkDelivery(config));
   report(await checkDestinations(config));
+  if (config.AGENT_SLACK_BOT_TOKEN) report(await (await import("../doctor/slack.js")).checkSlackApp(config));
   const live = await checkLiveSources(config);
   report(live);
   let signals: SignalTable | null = null;

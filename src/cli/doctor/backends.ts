@@ -45,7 +45,7 @@ export async function checkDestinations(config: Config): Promise<Diagnosis[]> {
 /** It posts nothing: it tells what the service's own tries have met. */
 export async function checkDelivery(config: Config): Promise<Diagnosis[]> {
   const found = about("delivery");
-  if (destinationsOf(config).length === 0) return [];
+  if (destinationsOf(config).length === 0 && !config.AGENT_SLACK_BOT_TOKEN) return [];
   const store = await openStore(config, { warn() {} });
   const undelivered = await listUndelivered(config, store).finally(() => store.close());
   if (undelivered.length === 0) return [found("ok", "no message has failed and is still waiting")];

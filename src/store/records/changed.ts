@@ -11,6 +11,9 @@ const CHANGED = "incident-changed/";
 
 export const changedRow = (id: IncidentId): Put => ({ key: CHANGED + id, value: "" });
 
+export const isChanged = async (store: Store, id: IncidentId): Promise<boolean> =>
+  (await store.get(CHANGED + id)) !== null;
+
 /** Each with what takes its mark away, unless it changes again meanwhile. */
 export async function* changedIncidents(store: Store): AsyncGenerator<{ id: IncidentId; unmark: Batch }> {
   for await (const [id, { key, version }] of withIds(scan(store, CHANGED, { pageSize: 50 }), IncidentId))

@@ -23,4 +23,8 @@ export interface Deviation {
   lag?: number;
   /** It was so before the data begin. It may be an old fault, or a state that the service lives with. */
   isStanding?: boolean;
+  /** The one replica that shows it, while others are at work and do not. */
+  instance?: string | undefined;
+  /** Several replicas show it, or all that are at work. */
+  isOnSeveral?: boolean;
 }

@@ -27,10 +27,14 @@ const PRIVATE_HOST = /^[\d.]+$|^[^.]+$|\.(?:svc|local|localdomain|internal|intra
 const LOCAL_HOST = /^(?:127\.|localhost$|0\.0\.0\.0$)/;
 
 /** The public domain of the HTTPS address that an error is about. If no known service has it, it is someone else's. */
-export const publicHostOf = ({ address, stats }: Trouble): string | null =>
-  address && !PRIVATE_HOST.test(address.host) && stats.sample.raw.toLowerCase().includes(`https://${address.host}`)
-    ? address.host
-    : null;
+export function publicHostOf({ address, stats }: Trouble): string | null {
+  if (!address || PRIVATE_HOST.test(address.host)) return null;
+  const raw = stats.sample.raw.toLowerCase();
+  const isHttps =
+    address.port === 443 || [`https://${address.host}`, "httpsconnection"].some((sign) => raw.includes(sign));
+  // `cart.prod` is a service in a namespace.
+  return isHttps || /^api\.[^.]+\./.test(address.host) ? address.host : null;
+}
 
 const PATH = /(?<![\w:/])\/[^\s"']*/g;
 

@@ -10,6 +10,7 @@ import { type ProcessEvent, processEvents } from "./process.js";
 import { type Silence, silences } from "./silence.js";
 import { type Status, statuses } from "./status.js";
 import { type MissingStep, missingSteps } from "./steps.js";
+import { type Complaint, complaintOf } from "./symptom.js";
 import { type TraceAnomaly, traceAnomalies } from "./traces.js";
 
 export type Anomaly =
@@ -31,6 +32,10 @@ interface Sight {
   /** It has log entries or metrics, and among those a latency. */
   isSeen: boolean;
   isTimed: boolean;
+  /** Its requests are counted. */
+  isCounted: boolean;
+  /** It answers requests, as a worker does not. */
+  serves: boolean;
   /** Its sources that were not read whole. */
   gaps: SourceState[];
 }
@@ -38,15 +43,17 @@ interface Sight {
 /** All that the diagnosis is told. */
 export interface Scene {
   /** `mayCall` is false for an alert on a node, a volume, a job or an address. */
-  alert: { service: Slug; at: number; mayCall: boolean };
+  alert: { service: Slug; at: number; mayCall: boolean; complaint: Complaint | null };
   estate: Estate;
   anomalies: Anomaly[];
   sights: Map<Slug, Sight>;
 }
 
-const sightOf = ({ logs, metrics, states }: ServiceReading): Sight => ({
+const sightOf = ({ service, logs, metrics, states }: ServiceReading, { series }: Evidence): Sight => ({
   isSeen: Boolean(logs?.digest.entries) || metrics.length > 0,
   isTimed: metrics.some(({ item }) => item.measure.kind === "latency"),
+  isCounted: series.get(service.name)?.some(({ item }) => item.measure.of === "requests") ?? false,
+  serves: Boolean(logs?.requestRows.length),
   gaps: states.filter(isIncomplete),
 });
 
@@ -61,9 +68,14 @@ export async function detect(evidence: Evidence): Promise<Scene> {
   // Of a name that no source covers, it is not even known that it is a service.
   const isCovered = readings.get(service)?.states.some(({ name }) => !name.includes("changes/")) ?? false;
   return {
-    alert: { service, at, mayCall: subject === "workload" && (isCovered || service === UNKNOWN_SERVICE) },
+    alert: {
+      service,
+      at,
+      mayCall: subject === "workload" && (isCovered || service === UNKNOWN_SERVICE),
+      complaint: complaintOf(evidence.incident),
+    },
     estate,
     anomalies: await flatMapInTurns(DETECTORS, (detector) => detector(evidence)),
-    sights: new Map([...readings].map(([name, reading]) => [name, sightOf(reading)])),
+    sights: new Map([...readings].map(([name, reading]) => [name, sightOf(reading, evidence)])),
   };
 }

@@ -5,6 +5,7 @@ import { MINUTE, SECOND } from "../domain/time.js";
 import { looksLikeOrders } from "../safety/injection.js";
 import type { Deviation } from "./anomaly.js";
 import type { ComparedLog, Evidence, LoggedError } from "./evidence.js";
+import { INTERVAL, linesByReplica, replicasAtWork } from "./logs/activity.js";
 import { keptWorking } from "./logs/lifecycle.js";
 import { severityOf } from "./logs/patterns.js";
 
@@ -23,8 +24,12 @@ export interface ErrorLines extends Deviation {
   rightPorts: number[];
   /** Another service that a refusal of credentials names, as a server's does its client. */
   client: Slug | null;
-  /** The replica that wrote nearly all of it, while others were at work. */
-  instance: string | null;
+  /** They are so few that they could have come by chance. */
+  isFew: boolean;
+  /** Those of this episode, by replica. */
+  byReplica: Map<string, number>;
+  /** The one replica of its callee that it names. */
+  calleeReplica: string | undefined;
 }
 
 const MOST_PER_SERVICE = 12;
@@ -55,33 +60,78 @@ const isOfStartUp = ({ episode }: LoggedError, { lifecycle: { start, ready } }: 
 /** With this many lines, an error counts in full. One line counts half. */
 const MANY = 50;
 
+/** Lines at no more than this many moments are few. */
+const FEW = 3;
+
+/**
+ * From 0 to 1: whether a few new lines are more than the strays that this service always has. Its log shows how often
+ * another kind of error turns up, so one exception is news in a quiet service and none in a noisy one.
+ */
+function surpriseOf(
+  { episode }: LoggedError,
+  { service, errors, digest }: ComparedLog,
+  { readings }: Evidence,
+): number {
+  const follows = (at: string) => episode && Math.abs(episode.first - Date.parse(at) - MINUTE / 4) <= MINUTE / 4;
+  // What a service did before it was changed says little of what it does now.
+  if (!episode || readings.get(service)?.changes.some(({ item }) => follows(item.at))) return 1;
+  const until = episode.first - MINUTE / 2;
+  // An earlier fault is no stray, and the lines of one failure count once.
+  const isFault = (other: LoggedError) =>
+    other.episode?.ended && other.episode.novelty > 0.5 && other.episode.count > 2 * FEW;
+  const firsts = errors.flatMap((other) =>
+    gravityOf(other) > 0.5 && !isFault(other) ? (other.stats.first ?? []) : [],
+  );
+  const strays = new Set(firsts.filter((time) => time < until).map((time) => Math.round(time / INTERVAL))).size;
+  const expected =
+    (strays * Math.max(MINUTE, episode.last - episode.first)) / Math.max(MINUTE, until - (digest.first ?? 0));
+  return Math.exp((-4 * expected) / 3 ** (Math.max(episode.moments, episode.count / FEW) - 1));
+}
+
 function strengthOf(error: LoggedError, log: ComparedLog): number {
   const volume = (1 + ramp(Math.log(error.episode?.count ?? error.stats.count), 0, Math.log(MANY))) / 2;
   return gravityOf(error) * (error.episode?.novelty ?? 0.4) * volume * (isOfStartUp(error, log) ? SLIGHT : 1);
 }
 
-/** A replica stands out if it wrote this many times as many of the lines as all the others together. */
-const STANDS_OUT = 10;
+/** A replica stands out if it wrote this many times as many of the lines as all the others together, beyond their usual. */
+const STANDS_OUT = 5;
 
-function loneInstance({ instances, episode }: LoggedError, log: ComparedLog): string | null {
-  const [name, count = 0] = highest(instances, ([, lines]) => lines) ?? [];
+function spreadOf({ episode, stats }: LoggedError, { activity, digest }: ComparedLog, age: ErrorLines["age"]) {
+  const { first = 0, last = Number.POSITIVE_INFINITY, earlier = 0 } = age === "new" && episode ? episode : {};
+  const byReplica = linesByReplica(activity, stats, first, last);
   // A replica that was replaced before the errors began is no proof that the others are well.
-  const hasPeer = [...log.instances].some(([other, last]) => other !== name && episode && last > episode.first);
-  return name && hasPeer && count >= STANDS_OUT * Math.max(1 / 2, sum([...instances.values()]) - count) ? name : null;
+  const atWork = replicasAtWork(activity, first + SECOND, last);
+  const usual = earlier && (earlier * (last - first)) / Math.max(MINUTE, first - (digest.first ?? 0)) / atWork.length;
+  const [name, count = 0] = highest(byReplica, ([, lines]) => lines) ?? [];
+  const others = sum([...byReplica].map(([other, lines]) => (other === name ? 0 : Math.max(0, lines - usual))));
+  const hasPeer = atWork.some((other) => other !== name);
+  const isAlone = hasPeer && count - usual >= STANDS_OUT * Math.max(1, others);
+  return {
+    byReplica,
+    instance: isAlone ? name : undefined,
+    isOnSeveral: !isAlone && (others >= FEW || (!hasPeer && count >= FEW)),
+  };
 }
 
-function linesOf(
-  error: LoggedError,
-  log: ComparedLog,
-  { logs, mentionsIn }: Evidence,
-  age: ErrorLines["age"],
-): ErrorLines {
+/** The one replica of `service` that a text names. */
+export function replicaIn(text: string, service: Slug, { logs, series }: Evidence): string | undefined {
+  const known = [
+    ...(logs.get(service)?.activity.writers ?? []),
+    ...(series.get(service) ?? []).map(({ item }) => item),
+  ];
+  const replicas = new Set(known.flatMap(({ instance }) => instance ?? []));
+  const [one, another] = new Set(text.match(/[\w-]+/g)?.filter((word) => replicas.has(word)));
+  return replicas.size > 1 && !another ? one : undefined;
+}
+
+function linesOf(error: LoggedError, log: ComparedLog, evidence: Evidence, age: ErrorLines["age"]): ErrorLines {
+  const { logs, mentionsIn } = evidence;
   const { stats, episode, callee, address } = error;
   const readsLikeOrders = looksLikeOrders(stats.sample.raw);
   const called = callee ? logs.get(callee.service)?.lifecycle : undefined;
   const ports = [...new Set(called?.ports)];
   const named = error.mechanism?.side === "request" ? [...mentionsIn(stats.sample.message)] : [];
-  const strength = age === "new" ? strengthOf(error, log) : 1;
+  const strength = age === "new" ? strengthOf(error, log) * surpriseOf(error, log, evidence) : 1;
   return {
     type: "error",
     signal: { new: "new-errors", standing: "standing-fault", chronic: "chronic-errors" }[age],
@@ -101,7 +151,9 @@ function linesOf(
     calleeWorked: keptWorking(called, episode),
     rightPorts: address?.port && !ports.includes(address.port) ? ports : [],
     client: named.find(([name, how]) => how === "name" && name !== log.service)?.[0] ?? null,
-    instance: loneInstance(error, log),
+    isFew: episode !== null && episode.moments <= FEW,
+    calleeReplica: callee ? replicaIn(stats.sample.message, callee.service, evidence) : undefined,
+    ...spreadOf(error, log, age),
   };
 }
 

@@ -3,14 +3,15 @@ import { NODE, type Service } from "../domain/catalog.js";
 import type { Slug } from "../domain/ids.js";
 import type { Incident, Origin } from "../domain/incident.js";
 import { flatMapInTurns } from "../domain/pacing.js";
-import { median, ramp, sum } from "../domain/statistics.js";
+import { groupBy, median, ramp, sum } from "../domain/statistics.js";
 import { MINUTE, SECOND, type TimeWindow } from "../domain/time.js";
 import { type Estate, estateOf } from "../estate/estate.js";
 import { type MentionFinder, mentionFinder } from "../estate/mentions.js";
-import { isServer } from "../estate/servers.js";
-import type { ReadItems, Sourced } from "../sources/ports.js";
+import { isResolver, isServer } from "../estate/servers.js";
+import type { MetricSeries, ReadItems, Sourced } from "../sources/ports.js";
 import { type Callee, nameCallees } from "./callee.js";
 import type { ClusterProblem } from "./cluster/index.js";
+import { loggedSeries } from "./logs/activity.js";
 import { type PresentEpisode, presentEpisode } from "./logs/episodes.js";
 import { type Lifecycle, lifecycleOf } from "./logs/lifecycle.js";
 import { countBetween, type LogDigest, severityOf } from "./logs/patterns.js";
@@ -67,6 +68,8 @@ export interface Evidence extends Pick<Gathered, "incident" | "window" | "subjec
   estate: Estate;
   mentionsIn: MentionFinder;
   logs: Map<Slug, ComparedLog>;
+  /** Each service's metrics, and what its log adds to them. */
+  series: Map<Slug, Sourced<MetricSeries>[]>;
   shifts: (MetricShift & { service: Slug; source: string })[];
 }
 
@@ -85,10 +88,16 @@ function compareLog({ service, logs, states }: ServiceReading, covered: TimeWind
   const start = isQuiet && lifecycle.starts.length === 0 ? covered.from : (digest.first ?? covered.from);
   const isFresh = lifecycle.start?.opensLog === true;
   const lasting = lifecycle.work.filter(({ first, last }) => (last ?? 0) - (first ?? 0) >= MINUTE);
+  const end = isQuiet ? covered.to : Math.max(digest.last ?? 0, Math.min(covered.to, covered.at));
   const span = {
     start,
-    end: isQuiet ? covered.to : Math.max(digest.last ?? 0, Math.min(covered.to, covered.at)),
+    end,
     step: step * SECOND,
+    entries: digest.entries,
+    growthAt: (time: number) =>
+      countBetween(lifecycle.work, time, end) /
+      Math.max(SECOND, end - time) /
+      (countBetween(lifecycle.work, start, time) / (time - start)),
     workedBefore: (time: number) => (isFresh ? ramp(countBetween(lasting, 0, time - 20 * SECOND), 0, 5) : 1),
   };
   const errors = troubles.map((trouble) => ({
@@ -97,6 +106,28 @@ function compareLog({ service, logs, states }: ServiceReading, covered: TimeWind
     callee: null,
   }));
   return [{ ...logs, service: service.name, errors, lifecycle, whole: !states.some(isIncomplete) }];
+}
+
+/** A log stands in for a metric that is missing, or that does not tell the replicas apart. */
+function seriesOf({ metrics }: ServiceReading, log: ComparedLog | undefined): Sourced<MetricSeries>[] {
+  const isMeasured = ({ measure: { kind, of }, instance }: MetricSeries) =>
+    metrics.some(
+      ({ item }) =>
+        item.measure.kind === kind &&
+        item.measure.of === of &&
+        item.measure.scope === "own" &&
+        (item.instance || !instance || kind === "traffic"),
+    );
+  return [...metrics, ...(log ? loggedSeries(log.activity, log.whole) : []).filter(({ item }) => !isMeasured(item))];
+}
+
+/** The node of each replica, by the cluster or else by the labels of its lines and series. */
+function nodesOf({ nodes, logs, metrics }: ServiceReading): Map<string, string> {
+  const labelled = [...(logs?.activity.writers ?? []), ...metrics.map(({ item }) => item)];
+  return new Map([
+    ...labelled.flatMap(({ instance, node }) => (instance && node ? [[instance, node] as const] : [])),
+    ...nodes,
+  ]);
 }
 
 export async function prepareEvidence({
@@ -118,23 +149,35 @@ export async function prepareEvidence({
   const mentionsIn = mentionFinder(services.flatMap(({ name, kind }) => (kind === NODE ? [] : name)));
   nameCallees({ estate: estateOf(services), mentionsIn, logs });
 
+  const resolver = services.find(isResolver)?.name;
   const failedCalls = (service: Service) =>
     (isServer(service) ? [] : (logs.get(service.name)?.errors ?? [])).flatMap(({ callee, mechanism }) =>
-      callee && mechanism?.side === "callee" ? callee.service : [],
+      mechanism?.side === "callee" ? [callee?.service ?? [], (mechanism.kind === "dns" && resolver) || []].flat() : [],
     );
   const byName = new Map(readings.map((reading) => [reading.service.name, reading]));
-  const series = readings.flatMap(({ service, metrics }) => metrics.map((one) => ({ ...one, service: service.name })));
+  const nodes = new Map(readings.map((reading) => [reading.service.name, nodesOf(reading)]));
+  const series = new Map([...byName].map(([name, reading]) => [name, seriesOf(reading, logs.get(name))]));
+  const peers = [...series].flatMap(([service, own]) =>
+    [...groupBy(own, ({ source, item }) => `${source} ${item.commonName}`).values()].map((alike) => ({
+      service,
+      alike,
+    })),
+  );
   return {
     incident,
     window,
     subject,
     states: [...readings.flatMap((reading) => reading.states), ...states],
     readings: byName,
-    estate: estateOf(services, failedCalls, (name) => byName.get(name)?.nodes ?? new Map()),
+    estate: estateOf(services, failedCalls, (name) => nodes.get(name) ?? new Map()),
     mentionsIn,
     logs,
-    shifts: await flatMapInTurns(series, ({ service, source, item }) =>
-      metricShifts([item], window).map((shift) => ({ ...shift, service, source })),
+    series,
+    shifts: await flatMapInTurns(peers, ({ service, alike }) =>
+      metricShifts(
+        alike.map(({ item }) => item),
+        window,
+      ).map((shift) => ({ ...shift, service, source: alike[0]?.source ?? "" })),
     ),
   };
 }

@@ -1,10 +1,11 @@
 import type { Slug } from "../domain/ids.js";
 import { type MechanismName, mechanismNamed } from "../domain/mechanisms.js";
-import { groupBy, highest, median, quantile, ramp, spread } from "../domain/statistics.js";
+import { groupBy, highest, median, quantile, ramp, spread, sum } from "../domain/statistics.js";
 import { MINUTE, SECOND } from "../domain/time.js";
 import type { Measure, MetricKind, MetricSeries } from "../sources/ports.js";
 import type { Deviation } from "./anomaly.js";
 import type { Evidence } from "./evidence.js";
+import { LOGGED } from "./logs/activity.js";
 import { comparablePoints, type Point } from "./shifts.js";
 
 type Shift = Evidence["shifts"][number];
@@ -12,7 +13,7 @@ type Shift = Evidence["shifts"][number];
 export type MetricAnomaly = Deviation &
   /** `isAtLimit` is false for a resource that has only risen. `callee` is the one that a measure of calls names. */
   (
-    | { type: "shift"; shift: Shift; isAtLimit: boolean; callee: Slug | null }
+    | { type: "shift"; shift: Shift; isAtLimit: boolean; isSurge: boolean; callee: Slug | null }
     /** A gauge that was at its limit before the window began shows no shift, and is a fault all the same. */
     | { type: "pinned"; series: MetricSeries; points: Point[]; level: number; since: number }
   );
@@ -40,8 +41,7 @@ function looksOf({ kind, of }: Measure) {
   return as(of === "disk" ? "low-disk" : "low-headroom");
 }
 
-const seriesOf = (service: Slug, { readings }: Evidence) =>
-  readings.get(service)?.metrics.map(({ item }) => item) ?? [];
+const seriesOf = (service: Slug, { series }: Evidence) => series.get(service)?.map(({ item }) => item) ?? [];
 
 /** A shift, set beside what the same metric did in other services. Units are unknown, so they are the only yardstick. */
 interface Compared extends Shift {
@@ -57,12 +57,12 @@ const SHARED = 0.2;
 
 const distance = ({ level, usual }: Shift) => Math.abs(level - usual);
 
-function compared({ shifts, readings }: Evidence): Compared[] {
+function compared({ shifts, series }: Evidence): Compared[] {
   const recorded = groupBy(
-    [...readings.values()].flatMap(({ metrics }) => metrics),
-    ({ item }) => item.name,
+    [...series].flatMap(([service, own]) => own.map(({ item }) => ({ service, item }))),
+    ({ item }) => item.commonName,
   );
-  const all = [...groupBy(shifts, ({ metric }) => metric)].flatMap(([metric, alike]) => {
+  const all = [...groupBy(shifts, ({ commonName }) => commonName)].flatMap(([metric, alike]) => {
     const namesakes = recorded.get(metric) ?? [];
     const largest = highest(alike, (shift) => distance(shift) * shift.strength);
     if (!largest) return [];
@@ -73,6 +73,7 @@ function compared({ shifts, readings }: Evidence): Compared[] {
           0.9,
         )
       : 0;
+    const measured = new Set(namesakes.map(({ service }) => service)).size;
     const yardstick = Math.max(distance(largest), ordinary);
     return alike.map((shift) => {
       const asFar = alike.filter(
@@ -83,11 +84,7 @@ function compared({ shifts, readings }: Evidence): Compared[] {
       );
       const isOfRequests = KINDS[shift.kind][2] && shift.kind !== "restarts";
       const shared =
-        shift.scope === "host"
-          ? 1
-          : isOfRequests
-            ? 0
-            : ramp(asFar.length / Math.max(1, namesakes.length - 1), 0.1, 0.5);
+        shift.scope === "host" ? 1 : isOfRequests ? 0 : ramp(asFar.length / Math.max(1, measured - 1), 0.1, 0.5);
       const prominence = from(1 / 4, ramp(Math.log10(distance(shift) / yardstick), -1.5, -0.25));
       return { ...shift, size: shift.strength * prominence, own: from(SHARED, 1 - shared) };
     });
@@ -119,7 +116,7 @@ function pressureOf(shift: Compared): { strength: number; isAtLimit: boolean } {
 /** A service's requests during a shift: how many, and their share of the alerting service's. Null where they are not counted alike. */
 function trafficOf({ service, kind, onset, ended, step }: Shift, evidence: Evidence) {
   const own = seriesOf(service, evidence).find(({ measure }) => measure.of === "requests");
-  const theirs = seriesOf(evidence.incident.service, evidence).find(({ name }) => name === own?.name);
+  const theirs = seriesOf(evidence.incident.service, evidence).find(({ commonName }) => commonName === own?.commonName);
   if (!own || !theirs) return null;
   const levelOf = (series: MetricSeries) => {
     const { points, perSecond } = comparablePoints(series, {
@@ -134,8 +131,12 @@ function trafficOf({ service, kind, onset, ended, step }: Shift, evidence: Evide
     const level = Math.max(median(during), (kind === "latency" && median(before)) || 0);
     return { level, count: level * during.length * (perSecond || series.measure.form === "rate" ? step / SECOND : 1) };
   };
-  const [{ level, count }, all] = [levelOf(own), levelOf(theirs).level];
-  return all > 0 && count >= 0 ? { count, share: level / all } : null;
+  const replicasOf = (name: Slug) =>
+    seriesOf(name, evidence).filter(({ commonName }) => commonName === own.commonName).length;
+  const [{ level, count }, all] = [levelOf(own), levelOf(theirs).level * replicasOf(evidence.incident.service)];
+  return all > 0 && count >= 0
+    ? { count: count * replicasOf(service), share: (level * replicasOf(service)) / all }
+    : null;
 }
 
 /**
@@ -148,7 +149,7 @@ function accountsFor(shift: Shift, evidence: Evidence): number | null {
   const alike = seriesOf(incident.service, evidence).filter(
     ({ measure }) => KINDS[measure.kind][0] === KINDS[shift.kind][0] && measure.scope === "own",
   );
-  const namesake = alike.filter(({ name }) => name === shift.metric);
+  const namesake = alike.filter(({ commonName }) => commonName === shift.commonName);
   if (shift.service === incident.service || alike.length === 0) return null;
 
   const echoes = (namesake.length > 0 ? namesake : alike).map((series) => {
@@ -168,14 +169,29 @@ function accountsFor(shift: Shift, evidence: Evidence): number | null {
   return Math.max(...echoes);
 }
 
+const namesAmong = (some: { commonName: string }[]) => new Set(some.map(({ commonName }) => commonName)).size;
+
+/** From 0 to 1: whether more errors are more than a surge of requests would bring at their usual share. */
+function beyondTraffic({ service, kind, form, points, onset, level }: Shift, all: Shift[]): number {
+  const surge = all.find((other) => other.service === service && isSurgeOf(other));
+  if (!surge || kind !== "errors" || form === "share") return 1;
+  const before = points.flatMap(({ time, value }) => (time < onset ? value : []));
+  return ramp(level / ((sum(before) / before.length) * (surge.level / surge.usual)), 1.5, 4);
+}
+
 /** Latency swings in good health. It counts in full when it is hundredfold, or broad and accounts for the alert. */
 function harmOf(shift: Compared, all: Compared[], evidence: Evidence): number {
   const { service, family, kind } = shift;
   const accounted = accountsFor(shift, evidence);
   const isLatency = kind === "latency";
   // A few slow requests move only the highest percentile.
-  const percentiles = seriesOf(service, evidence).filter(({ measure }) => measure.family === family).length;
-  const risen = all.filter((other) => other.service === service && other.family === family).length;
+  const isAlike = ({ instance }: { instance?: string }) => !instance === !shift.instance;
+  const percentiles = namesAmong(
+    seriesOf(service, evidence).filter((one) => one.measure.family === family && isAlike(one)),
+  );
+  const risen = namesAmong(
+    all.filter((other) => other.service === service && other.family === family && isAlike(other)),
+  );
   const broad = isLatency ? from(1 / 4, risen / percentiles) : 1;
   const vast = isLatency ? ramp(Math.log10(shift.level / shift.usual), 1, 2) : 0;
   const matters = accounted === null ? 1 : Math.max(vast / 2, accounted);
@@ -186,11 +202,26 @@ function harmOf(shift: Compared, all: Compared[], evidence: Evidence): number {
   // It is only known to be the deepest to show this if others are measured in the same way.
   const isMeasuredElsewhere = () =>
     [...evidence.readings.keys()].some(
-      (other) => other !== service && seriesOf(other, evidence).some(({ name }) => name === shift.metric),
+      (other) =>
+        other !== service && seriesOf(other, evidence).some(({ commonName }) => commonName === shift.commonName),
     );
   const deepest =
-    shift.scope === "outbound" || evidence.estate.callees(service).length === 0 || isMeasuredElsewhere() ? 1 : 0.5;
-  return Math.max(shift.size * from(0.3, matters), byItsEffect) * broad * sampled * deepest;
+    shift.scope === "outbound" ||
+    shift.peers === "stayed" ||
+    evidence.estate.callees(service).length === 0 ||
+    isMeasuredElsewhere()
+      ? 1
+      : 0.5;
+  // Only of a log is the unit known. Nobody feels a few milliseconds.
+  const felt = shift.commonName === LOGGED.latency ? ramp(distance(shift), 10, 100) : 1;
+  return (
+    Math.max(shift.size * from(0.3, matters), byItsEffect) *
+    broad *
+    sampled *
+    deepest *
+    felt *
+    beyondTraffic(shift, all)
+  );
 }
 
 function strengthOf(shift: Compared, all: Compared[], evidence: Evidence): { strength: number; isAtLimit: boolean } {
@@ -202,26 +233,41 @@ function strengthOf(shift: Compared, all: Compared[], evidence: Evidence): { str
   return pressureOf(shift);
 }
 
+/** Twice the requests can be the share of a replica that has dropped out, or a busy hour. */
+const SURGE = 2.5;
+
+/** Traffic that begins from nothing, or as the record does, is a service coming into use. */
+const isSurgeOf = ({ of, peers, usual, level, onset, points }: Shift): boolean =>
+  of === "requests" &&
+  peers !== "stayed" &&
+  usual > 0 &&
+  level >= SURGE * usual &&
+  onset - (points[0]?.time ?? 0) >= 2 * MINUTE;
+
 function shifted(evidence: Evidence): MetricAnomaly[] {
   const all = compared(evidence);
   return all.map((shift) => {
-    const { service, source, metric, family, onset, ended, step } = shift;
+    const { service, source, family, onset, ended, step, peers } = shift;
     const { strength, isAtLimit } = strengthOf(shift, all, evidence);
     const looks = looksOf(shift);
+    const isSurge = isSurgeOf(shift);
     const isOfCalls = looks.mechanism.caught === "readily" && looks.shows !== null;
-    const named = isOfCalls ? evidence.mentionsIn(metric) : null;
+    const named = isOfCalls ? evidence.mentionsIn(shift.commonName) : null;
     return {
       type: "shift",
       ...looks,
       topic: `${service} ${family}`,
       service,
       source,
-      strength: strength * shift.own,
+      strength: isSurge ? shift.strength : strength * shift.own,
       began: onset,
       ended,
       lag: step,
       shift,
       isAtLimit,
+      isSurge,
+      instance: peers === "stayed" ? shift.instance : undefined,
+      isOnSeveral: peers === "moved",
       callee: evidence.estate.callees(service).find((callee) => named?.has(callee)) ?? null,
     };
   });
@@ -230,11 +276,11 @@ function shifted(evidence: Evidence): MetricAnomaly[] {
 const FULL = 0.97;
 
 function pinned({ readings, shifts, window }: Evidence): MetricAnomaly[] {
-  const moved = new Set(shifts.map(({ service, metric }) => `${service} ${metric}`));
+  const moved = new Set(shifts.map(({ service, commonName }) => `${service} ${commonName}`));
   return [...readings].flatMap(([service, { metrics }]) =>
     metrics.flatMap(({ source, item: series }): MetricAnomaly[] => {
       const { limit, scope, of, form } = series.measure;
-      if (limit === null || of === "throttling" || moved.has(`${service} ${series.name}`)) return [];
+      if (limit === null || of === "throttling" || moved.has(`${service} ${series.commonName}`)) return [];
       // Far past 100%, it is a share of one core and not of a limit.
       const isAtLimit = (level: number) =>
         limit === 0 ? level === 0 : level >= FULL * limit && (form !== "share" || level <= limit / FULL);

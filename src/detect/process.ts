@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from "../domain/time.js";
 import { looksLikeOrders } from "../safety/injection.js";
 import type { Deviation } from "./anomaly.js";
 import type { ComparedLog, Evidence, LoggedError } from "./evidence.js";
+import { linesByReplica, replicasAtWork } from "./logs/activity.js";
 import { countBetween, type PatternStats, severityOf, timesOf } from "./logs/patterns.js";
 
 /** A log tells that its process ended, failed to come up, or started afresh. */
@@ -15,6 +16,15 @@ export interface ProcessEvent extends Deviation {
   error?: LoggedError;
   /** The times of its starts in a row. */
   starts?: number[];
+}
+
+/** The one replica that has written `row` since `from`, if another went on. */
+function loneWriter({ activity }: ComparedLog, row: PatternStats, from: number): string | undefined {
+  const [one, another] = [...linesByReplica(activity, row, from, Number.POSITIVE_INFINITY)].filter(
+    ([, lines]) => lines > 0,
+  );
+  const hasPeer = replicasAtWork(activity, from + SECOND, from).some((name) => name !== one?.[0]);
+  return hasPeer && !another ? one?.[0] : undefined;
 }
 
 const eventOf = (
@@ -31,6 +41,7 @@ const eventOf = (
   shows: "failure",
   row,
   log,
+  instance: loneWriter(log, row, event.began ?? 0),
   ...event,
 });
 

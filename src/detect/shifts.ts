@@ -1,4 +1,4 @@
-import { highest, median, quantile, ramp, spread } from "../domain/statistics.js";
+import { groupBy, highest, median, quantile, ramp, spread } from "../domain/statistics.js";
 import { MINUTE, type TimeWindow } from "../domain/time.js";
 import type { Measure, MetricKind, MetricSeries } from "../sources/ports.js";
 
@@ -90,13 +90,30 @@ function smoothed(points: Point[], reach: number): Point[] {
   });
 }
 
-/** The highest level that was held around or after `at`, followed back to where it began. */
-function findRise(points: Point[], at: number): Rise | null {
-  if (points.length < MIN_HISTORY + 2) return null;
+interface Search {
+  step: number;
+  reach: number;
+  since: number;
+}
+
+/** The rise around or after `at`, and one that is too young to have been held for long but is there at the end. */
+function risesOf(points: Point[], at: number): Rise[] {
+  if (points.length < MIN_HISTORY + 2) return [];
   const step = median(points.slice(1).map(({ time }, index) => time - (points[index]?.time ?? time)));
   const reach = step >= COARSE_STEP ? 0 : Math.min(10, Math.max(1, Math.round(HOLD / 2 / step)));
+  const lastLevel = (samples: number) => median(points.slice(-2 * samples - 1).map(({ value }) => value));
+  const [young, held] = [lastLevel(1), lastLevel(reach)];
+  const searches = [
+    { step, reach, since: at - Math.max(HOLD, step) },
+    ...(young - held > Math.abs(young) / 4 ? [{ step, reach: 1, since: Number.POSITIVE_INFINITY }] : []),
+  ];
+  return searches.flatMap((search) => findRise(points, at, search) ?? []);
+}
+
+/** The highest level that was held for `reach` samples either way, since `since`, followed back to where it began. */
+function findRise(points: Point[], at: number, { step, reach, since }: Search): Rise | null {
   const held = smoothed(points, reach);
-  const recent = held.filter(({ time }, index) => time >= at - Math.max(HOLD, step) || index === held.length - 1);
+  const recent = held.filter(({ time }, index) => time >= since || index === held.length - 1);
   const peak = highest(recent, ({ value }) => value);
   if (!peak) return null;
 
@@ -137,6 +154,12 @@ function findRise(points: Point[], at: number): Rise | null {
 
 export interface MetricShift extends Measure {
   metric: string;
+  commonName: string;
+  /** The replica that it was seen in, and how the others did meanwhile: they `stayed` as they were, or `moved` too. */
+  instance?: string;
+  peers?: "stayed" | "moved";
+  /** The replica is too young to have a past, so its first `points` are those of another. */
+  isYoung: boolean;
   /** The samples that were compared. */
   points: Point[];
   /** Whether they are the rate of a counter. */
@@ -186,40 +209,82 @@ function clarityOf(rise: Rise, lasted: number): number {
   return height > 0 ? aboveNoise * unprecedented * lasting : 0;
 }
 
-function shiftsOf(series: MetricSeries, window: TimeWindow): MetricShift[] {
-  const { measure } = series;
-  const { points, perSecond } = comparablePoints(series, window);
+/** From 0 to 1: whether enough events lie behind a rise. One more connection, or one failed request, is no news. */
+function amountOf({ usual, level, samples }: Rise, points: Point[], { kind, form }: Measure): number {
+  if (kind === "errors" && usual === 0) {
+    const one = Math.min(...points.flatMap(({ value }) => (value > 0 ? value : [])));
+    return ramp((samples * level) / one, 1, 6);
+  }
+  const isTally = (kind === "saturation" || kind === "other" || kind === "traffic") && form !== "share" && level > 0;
+  return isTally && points.every(({ value }) => Number.isInteger(value)) ? ramp(level - usual, 1, 4) : 1;
+}
+
+type Compared = { series: MetricSeries } & ReturnType<typeof comparablePoints>;
+
+/** Whether most other replicas stayed near their own usual level. Undefined if none was at work meanwhile. */
+function peersDuring(rise: Rise, sign: number, peers: Compared[]): MetricShift["peers"] {
+  const moved = peers.flatMap(({ points }) => {
+    const levelOf = (test: (time: number) => boolean) =>
+      median(points.flatMap(({ time, value }) => (test(time) ? sign * value : [])));
+    const before = levelOf((time) => time < rise.onset);
+    const during = levelOf((time) => time >= rise.onset && time < (rise.ended ?? Number.POSITIVE_INFINITY));
+    const height = during - (Number.isNaN(before) ? rise.usual : before);
+    return Number.isNaN(during) ? [] : height > (rise.level - rise.usual) / 4;
+  });
+  if (moved.length === 0) return undefined;
+  return moved.filter(Boolean).length <= moved.length / 4 ? "stayed" : "moved";
+}
+
+/** A replica with fewer samples than this before the alert has no past of its own to be judged by. */
+const YOUNG = 30;
+
+function shiftsOf({ series, points: own, perSecond }: Compared, peers: Compared[], at: number): MetricShift[] {
+  const { measure, name: metric, commonName, instance, place } = series;
+  const born = own[0]?.time ?? 0;
+  const eldest = highest(peers, ({ points }) => -(points[0]?.time ?? at))?.points ?? [];
+  const past = eldest.filter(({ time }) => time < born);
+  const isYoung =
+    (measure.kind === "latency" || measure.kind === "errors") &&
+    past.length > MIN_HISTORY &&
+    own.filter(({ time }) => time < at).length < YOUNG;
+  const points = isYoung ? [...past, ...own] : own;
   return directionsOf(measure.kind).flatMap((direction) => {
     const sign = direction === "rose" ? 1 : -1;
-    const rise = findRise(
-      points.map(({ time, value }) => ({ time, value: sign * value })),
-      window.at,
-    );
-    if (!rise) return [];
-    const { onset, ended } = rise;
-    const lasted = (ended ?? points.at(-1)?.time ?? onset) - onset;
-    const clarity = clarityOf(rise, lasted);
-    const strength = clarity * sizeOf(rise, measure.kind);
-    if (strength < WEAKEST) return [];
-    const [usual, level] = [sign * rise.usual, sign * rise.level];
+    const signed = points.map(({ time, value }) => ({ time, value: sign * value }));
+    const rises = risesOf(signed, at).map((rise) => {
+      const lasted = (rise.ended ?? points.at(-1)?.time ?? rise.onset) - rise.onset;
+      const clarity = clarityOf(rise, lasted) * amountOf(rise, points, measure);
+      return { rise, clarity, strength: clarity * sizeOf(rise, measure.kind) };
+    });
+    const best = highest(rises, ({ strength }) => strength);
+    if (!best || best.strength < WEAKEST) return [];
+    const { rise, clarity, strength } = best;
     return {
-      clarity,
-      step: rise.step,
       ...measure,
-      metric: series.name,
-      points,
-      perSecond,
-      direction,
-      onset,
-      ended,
-      usual,
-      level,
-      strength,
-      place: series.place,
+      ...{ metric, commonName, instance, place, points, perSecond, direction, clarity, strength },
+      peers: peersDuring(rise, sign, peers),
+      isYoung: isYoung && rise.onset <= (own[1]?.time ?? born),
+      step: rise.step,
+      onset: rise.onset,
+      ended: rise.ended,
+      usual: sign * rise.usual,
+      level: sign * rise.level,
     };
   });
 }
 
-/** The lasting changes of level around the alert, strongest first. */
-export const metricShifts = (series: MetricSeries[], window: TimeWindow): MetricShift[] =>
-  series.flatMap((one) => shiftsOf(one, window)).sort((a, b) => b.strength - a.strength);
+/** A replica is compared with this many others, which bounds the work for a service that has hundreds. */
+const MAX_PEERS = 12;
+
+/** The lasting changes of level around the alert, strongest first. One that all replicas share is given once. */
+export function metricShifts(all: MetricSeries[], window: TimeWindow): MetricShift[] {
+  const shifts = [...groupBy(all, ({ commonName }) => commonName).values()].flatMap((alike) => {
+    const compared = alike.map((series) => ({ series, ...comparablePoints(series, window) }));
+    const replicas = compared.filter(({ series }) => series.instance !== undefined);
+    const peersOf = (one: Compared) => (replicas.includes(one) ? replicas.filter((other) => other !== one) : []);
+    const found = compared.flatMap((one) => shiftsOf(one, peersOf(one).slice(-MAX_PEERS), window.at));
+    const same = groupBy(found, ({ peers, direction, metric }) => (peers === "moved" ? direction : metric + direction));
+    return [...same.values()].flatMap((some) => highest(some, ({ strength }) => strength) ?? []);
+  });
+  return shifts.sort((a, b) => b.strength - a.strength);
+}

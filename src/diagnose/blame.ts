@@ -4,6 +4,7 @@ import type { Entity } from "../domain/fault.js";
 import type { Slug } from "../domain/ids.js";
 import { explains, type Mechanism } from "../domain/mechanisms.js";
 import { groupBy, highest, sum } from "../domain/statistics.js";
+import { instanceEntity } from "../estate/estate.js";
 import { PARAMETERS as P } from "./parameters.js";
 
 export type Grade = "direct" | "indirect" | "change" | "symptom" | "hint" | "aside";
@@ -17,11 +18,13 @@ export type Inference =
   | { by: "unseen"; among: Slug[] }
   /** The error is about a call, and nobody can tell to whom. */
   | { by: "unplaced" }
-  | { by: "names"; names: Slug[] }
+  | { by: "names"; names: string[] }
   /** These are slow, and share a node. */
   /** `rival` is the one node from which they are all called, if nothing shows that it is well. */
   | { by: "node"; among: Slug[]; rival: string | undefined }
-  | { by: "queue"; queue: Anomaly };
+  | { by: "queue"; queue: Anomaly }
+  /** The callee that it cannot reach goes on serving. */
+  | { by: "health"; callee: Slug };
 
 /** An anomaly, counted against a suspect. */
 export interface Blame {
@@ -46,6 +49,7 @@ export interface Blame {
 export function blameOf(anomaly: Anomaly, grade: Grade, share = 1, more: Partial<Blame> = {}): Blame {
   const { service, signal, strength } = anomaly;
   const { mechanism = anomaly.mechanism } = more;
+  const instance = (more.service ?? service) === service ? anomaly.instance : undefined;
   const weight = P[grade] * strength * share;
   return {
     anomaly,
@@ -57,6 +61,8 @@ export function blameOf(anomaly: Anomaly, grade: Grade, share = 1, more: Partial
     caught: mechanism.caught,
     explains: explains(mechanism),
     ...more,
+    // Its peers call the same services, so it has not caught this from one.
+    ...(instance && { entity: instanceEntity(instance, service), caught: undefined }),
   };
 }
 
@@ -82,13 +88,16 @@ export const isOwn = ({ service, anomaly }: Blame): boolean => service === anoma
 /** Below this, a blame is not worth a sentence. */
 export const isTelling = ({ weight }: Blame): boolean => weight >= P.alert / 2;
 
-/** When the blames that matter among these began; null if none has a time. */
-export function onsetOf(blames: Blame[]): number | null {
+/** The earliest of the blames that matter among these. */
+export function firstOf(blames: Blame[]): Blame | undefined {
   const timed = blames.filter((blame) => blame.anomaly.began !== null && isTelling(blame));
   const strongest = Math.max(...timed.map(({ weight }) => weight));
   const strong = timed.filter(({ weight }) => weight >= strongest / 2);
-  return highest(strong, ({ anomaly }) => -(anomaly.began ?? 0))?.anomaly.began ?? null;
+  return highest(strong, ({ anomaly }) => -(anomaly.began ?? 0));
 }
+
+/** Null if none of them has a time. */
+export const onsetOf = (blames: Blame[]): number | null => firstOf(blames)?.anomaly.began ?? null;
 
 /** A line with no words, like the frame of a banner, counts, but tells a reader nothing. */
 export const isWordless = ({ anomaly }: Blame): boolean =>
@@ -103,3 +112,17 @@ export const mostTelling = (blames: Blame[]): Blame | undefined =>
     const isQuoted = anomaly.type === "cluster" ? !blame.caught : "log" in anomaly && isOwn(blame);
     return weight * (explains ? P.telling : 1) * (isQuoted ? P.telling / 2 : 1);
   });
+
+/**
+ * The most telling of one service's blames, whose entity is then the one at fault. The service's callers and its totals cannot
+ * tell its replicas apart, so only what is seen on several of them speaks against one that stands out.
+ */
+export function mainOf(own: Blame[]): Blame | undefined {
+  const isOfReplica = ({ entity }: Blame) => entity?.entity === "instance";
+  const main = mostTelling(own);
+  if (!main || (main.entity && !isOfReplica(main))) return main;
+  const worst = highest(groupBy(own.filter(isOfReplica), ({ entity }) => entity?.name).values(), scoreOf) ?? [];
+  const ofSeveral = own.filter((blame) => blame.anomaly.isOnSeveral && isOwn(blame));
+  const standsOut = scoreOf(worst) >= Math.max(scoreOf(ofSeveral), Math.min(P.thin, scoreOf(own) / 2));
+  return mostTelling(standsOut ? worst : own.filter((blame) => !isOfReplica(blame))) ?? main;
+}

@@ -1,9 +1,10 @@
 import type { Change } from "../detect/changes.js";
 import type { Scene } from "../detect/detect.js";
 import type { Slug } from "../domain/ids.js";
+import type { FaultKind } from "../domain/mechanisms.js";
 import { highest } from "../domain/statistics.js";
 import { SECOND } from "../domain/time.js";
-import { type Blame, blameOf, mostTelling, onsetOf, scoreOf } from "./blame.js";
+import { type Blame, blameOf, mainOf, onsetOf, scoreOf } from "./blame.js";
 import { beyond, downTo, PARAMETERS as P } from "./parameters.js";
 
 /** What a change has to do with the trouble. One that came after the trouble began cannot have started it. */
@@ -20,6 +21,19 @@ export const lastChange = (services: Slug[], onset: number, scene: Scene): Chang
     ({ began }) => began,
   );
 
+/** What builds up over time, as a leak does. */
+const BUILDING: FaultKind[] = ["memory", "out_of_memory", "connections"];
+
+/** How long a change may run well, and still be the likely cause of this. */
+function patienceOf(main: Blame | undefined): number {
+  // All replicas were given the change, and it does not bring more users.
+  if (main?.entity?.entity === "instance" || main?.mechanism.kind === "traffic") return P.moment;
+  // A bug waits for its input, and a rollout for its pods.
+  const mayWait =
+    !main || BUILDING.includes(main.mechanism.kind) || main.anomaly.type === "cluster" || main.mechanism.thrown;
+  return mayWait ? 2 * P.afterChange : P.afterChange / 2;
+}
+
 /** Each service's last change before its own trouble, or before the worst trouble if it has none. */
 export function blameChanges(blamed: Map<Slug, Blame[]>, scene: Scene): Blame[] {
   const worst = onsetOf(highest(blamed.values(), scoreOf) ?? []);
@@ -32,12 +46,13 @@ export function blameChanges(blamed: Map<Slug, Blame[]>, scene: Scene): Blame[] 
     // A start counts as a restart already.
     if (!change || change.by === "start" || onset - change.began > 2 * P.old) return [];
     // Going back a release mends no node, Service or claim, unless the trouble with that began with the release.
-    const { anomaly } = mostTelling(own) ?? {};
+    const main = mainOf(own);
+    const anomaly = main?.anomaly;
     const isBeside =
       anomaly?.type === "cluster" && !/^(?:Pod|Job|Deployment|\w+Set)$/.test(anomaly.problem.object.kind);
     if (isBeside && anomaly.began !== change.began) return [];
-    // A change that the service lived with for a while says less, and yet a leak may take long to show.
-    const closeness = 1 / (1 + Math.max(0, onset - change.began) / (2 * P.afterChange));
+    const wait = Math.max(0, onset - (anomaly?.lag ?? 0) - change.began);
+    const closeness = 1 / (1 + wait / patienceOf(main));
     return blameOf(change, "change", downTo(P.unlikely, 1 - suspicion) * closeness, { explains: false });
   });
 }

@@ -46,10 +46,10 @@ const toHosted = (blames: Blame[], { estate }: Scene): Blame[] =>
     return [node.name, ...hosted].map((service) => ({ ...blame, service, entity }));
   });
 
-/** Errors that only one replica has are its node's, if another service's replica on that node is singled out too. */
+/** What only one replica shows is its node's, if another service's replica on that node is singled out too. */
 function toSharedNodes(blames: Blame[], { estate }: Scene): Blame[] {
   const nodeOf = ({ entity, service, anomaly }: Blame) =>
-    entity?.entity === "instance" && anomaly.type === "error" ? estate.nodesOf(service).get(entity.name) : undefined;
+    entity?.entity === "instance" && anomaly.type !== "cluster" ? estate.nodesOf(service).get(entity.name) : undefined;
   const onNodes = groupBy(
     blames.filter(({ weight }) => weight >= P.thin),
     nodeOf,

@@ -5,6 +5,7 @@ import { walk } from "../estate/estate.js";
 import { type Blame, scoreOf, statedProblem } from "./blame.js";
 import type { Ranking, Suspect } from "./fault.js";
 import { PARAMETERS as P } from "./parameters.js";
+import { isQueue } from "./symptom.js";
 import { isOver } from "./time.js";
 
 /** How far a ranking can be trusted. */
@@ -69,7 +70,13 @@ export function confidenceOf(ranking: Ranking, scene: Scene): Confidence {
   }
   const isPresent = (blame: Blame) =>
     blame.grade !== "change" && !blame.anomaly.isStanding && !isOver(blame, scene.alert.at);
+  // More traffic, and the resources that it takes, are no fault while nobody is the worse for them.
+  const isHarmful = ({ anomaly, explains, weight }: Blame) =>
+    (anomaly.type === "shift" ? anomaly.shows !== null || isQueue(anomaly) || explains : anomaly.type !== "change") &&
+    anomaly.strength >= P.alert &&
+    weight > P.aside;
   const isLikely =
+    ranking.blames.some((blame) => isPresent(blame) && isHarmful(blame)) &&
     cause.score >= P.thin &&
     (lead >= P.narrowLead || others.length > 0) &&
     // With no known way to the alert, a change and a few errors are not enough.

@@ -4,13 +4,14 @@ import type { Entity, Fault } from "../domain/fault.js";
 import { type Slug, UNKNOWN_SERVICE } from "../domain/ids.js";
 import { groupBy } from "../domain/statistics.js";
 import { keyOf, outsideEntity, serviceEntity, walk, wayBack } from "../estate/estate.js";
-import { type Blame, byService, mostTelling, onsetOf, scoreOf } from "./blame.js";
+import { type Blame, byService, firstOf, mainOf, mostTelling, scoreOf } from "./blame.js";
 import { blameChanges } from "./changes.js";
 import { areSeparate, confidenceOf } from "./confidence.js";
 import { newFirst, passDown } from "./explain.js";
 import { faultOf, type Ranking, type Suspect } from "./fault.js";
 import { PARAMETERS as P } from "./parameters.js";
 import { firstBlames } from "./suspects.js";
+import { bySymptom } from "./symptom.js";
 import { byRelevance, type Tie, tiesOf } from "./ties.js";
 import { endOf, splitHistory } from "./time.js";
 
@@ -20,6 +21,8 @@ export interface Diagnosis extends Ranking {
   faults: Fault[];
   /** When the earliest of the strong evidence against the cause began. */
   began: number | null;
+  /** The services that depend on the cause and suffer now, the worst first. */
+  suffering: Slug[];
   ties: Map<Slug, Tie>;
   /** What has no tie to the alert, at its own weight. */
   elsewhere: Suspect[];
@@ -49,7 +52,7 @@ function suspectsOf(blames: Blame[], ties: Map<Slug, Tie>, scene: Scene): Suspec
     return {
       service,
       own,
-      entity: mostTelling(own)?.entity ?? entityOf(service, scene),
+      entity: mainOf(own)?.entity ?? entityOf(service, scene),
       tie: ties.get(service) ?? "known",
     };
   });
@@ -64,7 +67,14 @@ function suspectsOf(blames: Blame[], ties: Map<Slug, Tie>, scene: Scene): Suspec
       const isAbout = (blame: Blame) => blame.grade !== "change" || blame.service === entity.service;
       const all = sharing.flatMap(({ own }) => own.filter(isAbout)).sort((a, b) => b.weight - a.weight);
       const score = scoreOf(all) + (tied[0]?.service === alerting ? P.alert : 0);
-      return { entity, service, tie, score, blames: all, main: mostTelling(nearest.own) ?? mostTelling(all) };
+      const main = mainOf(nearest.own) ?? mostTelling(all);
+      // A reader is shown one anomaly of each topic, and can check only a time that is shown.
+      const shown = [...groupBy([main ?? [], all].flat(), ({ anomaly }) => anomaly.topic).values()].flatMap((same) =>
+        same.slice(0, 1),
+      );
+      const first = firstOf(shown.filter(({ grade }) => grade !== "change"));
+      const isMainFirst = (main?.anomaly.began ?? Number.NaN) <= (first?.anomaly.began ?? Number.POSITIVE_INFINITY);
+      return { entity, service, tie, score, blames: all, main, first: isMainFirst ? main : first };
     })
     .filter(({ score }) => score > P.aside / 2)
     .sort((a, b) => b.score - a.score);
@@ -79,6 +89,17 @@ function wayOf(cause: Slug, blames: Blame[], { alert, estate }: Scene): Slug[] |
   return wayBack(cause, alert.service, throughAffected) ?? wayBack(cause, alert.service, estate.callees);
 }
 
+function sufferingFrom(cause: Slug, blames: Blame[], { alert, estate }: Scene): Slug[] {
+  const above = walk(cause, estate.callers);
+  const felt = blames
+    .filter(
+      ({ anomaly, weight }) =>
+        anomaly.shows && above.has(anomaly.service) && weight >= P.thin && (anomaly.ended ?? alert.at) >= alert.at,
+    )
+    .sort((a, b) => b.anomaly.strength - a.anomaly.strength);
+  return [...new Set(felt.map(({ anomaly }) => anomaly.service))];
+}
+
 function gapsFor(cause: Slug, { alert: { service }, estate, sights }: Scene) {
   const possible = service === UNKNOWN_SERVICE ? sights.keys() : walk(service, estate.callees).keys();
   return [...new Set([cause, service, ...possible])].flatMap((name) => sights.get(name)?.gaps ?? []);
@@ -88,7 +109,8 @@ const MAX_OTHER_FAULTS = 2;
 
 /** Weighs the anomalies by time and by the calls, and says what is at fault, how, and how surely. */
 export function diagnose(scene: Scene): Diagnosis {
-  const { present, history } = splitHistory(firstBlames(scene), scene);
+  const { present: timely, history } = splitHistory(firstBlames(scene), scene);
+  const present = bySymptom(timely, scene);
   const tieOf = tiesOf(present, scene);
   const explained = passDown(newFirst(present, tieOf, scene), tieOf, scene);
   const changes = blameChanges(byService(explained), scene);
@@ -123,7 +145,8 @@ export function diagnose(scene: Scene): Diagnosis {
     ...ranking,
     confidence,
     faults: isTooThin ? [] : [cause, ...others].flatMap((suspect) => faultOf(suspect) ?? []),
-    began: onsetOf(cause.blames.filter(({ grade }) => grade !== "change")),
+    began: cause.first?.anomaly.began ?? null,
+    suffering: isTooThin ? [] : sufferingFrom(cause.service, present, scene),
     ties,
     elsewhere: suspectsOf(goingOn, ties, scene).filter(({ tie }) => tie === "none"),
     history,

@@ -1,11 +1,11 @@
 import { publicHostOf } from "../detect/callee.js";
-import type { Scene } from "../detect/detect.js";
+import type { Anomaly, Scene } from "../detect/detect.js";
 import type { ErrorLines } from "../detect/errors.js";
 import type { Slug } from "../domain/ids.js";
 import { type MechanismName, mechanismNamed } from "../domain/mechanisms.js";
 import { groupBy } from "../domain/statistics.js";
-import { DNS, instanceEntity, outsideEntity, serviceEntity } from "../estate/estate.js";
-import { isServer, RESOLVER_NAMES } from "../estate/servers.js";
+import { DNS, outsideEntity, serviceEntity } from "../estate/estate.js";
+import { isResolver, isServer } from "../estate/servers.js";
 import { type Blame, blameOf, type Grade, type Inference } from "./blame.js";
 import { lastChange } from "./changes.js";
 import { beyond, downTo, PARAMETERS as P } from "./parameters.js";
@@ -15,11 +15,8 @@ import { beyond, downTo, PARAMETERS as P } from "./parameters.js";
  * is the likelier, and a change to either just before draws the blame there.
  */
 
-function onWriter(lines: ErrorLines, share: number, more: Partial<Blame> = {}): Blame {
-  const { instance, service, mechanism } = lines;
-  const entity = instance === null ? undefined : instanceEntity(instance, service);
-  return blameOf(lines, "direct", share, { entity, caught: (more.mechanism ?? mechanism).caught && "seldom", ...more });
-}
+const onWriter = (lines: ErrorLines, share: number, more: Partial<Blame> = {}): Blame =>
+  blameOf(lines, "direct", share, { caught: (more.mechanism ?? lines.mechanism).caught && "seldom", ...more });
 
 function onOther(
   lines: ErrorLines,
@@ -51,7 +48,7 @@ function changedBefore({ error: { episode } }: ErrorLines, services: Slug[], sce
   return change && pull > 0 ? { change, service: change.service, pull } : null;
 }
 
-const isServerNamed = (name: Slug, { estate }: Scene): boolean => {
+export const isServerNamed = (name: Slug, { estate }: Scene): boolean => {
   const service = estate.services.get(name);
   return service !== undefined && isServer(service);
 };
@@ -104,6 +101,28 @@ function unseenCallees({ service, mechanism, error: { address, served, servers }
   );
 }
 
+/** From 0 to 1: whether a callee that the writer cannot reach is seen to be well, and to serve its other callers. */
+function isWellWithout(lines: ErrorLines, callee: Slug, { estate, anomalies, sights, alert }: Scene): number {
+  const { service: writer, mechanism, calleeWorked, began } = lines;
+  const isLasting = !lines.isFew && lines.ended === null;
+  if (!isLasting || !(mechanism.unreachable || mechanism.name === "timeout") || !sights.get(callee)?.isSeen) return 0;
+  const isOfCallee = (one: Anomaly) =>
+    one.type === "error" && one.service !== writer && one.error.callee?.service === callee;
+  const signs = anomalies.filter(
+    (one) =>
+      (one.service === callee || isOfCallee(one)) &&
+      one.type !== "change" &&
+      !(one.type === "shift" && one.shift.direction === "fell" && !one.shows) &&
+      !(one.type === "error" && one.age !== "new") &&
+      (one.ended ?? alert.at) >= (began ?? 0),
+  );
+  const isUnwell = beyond(Math.max(0, ...signs.map(({ strength }) => strength)), P.unlikely);
+  const hasOthers = estate.callers(callee).some((caller) => caller !== writer && sights.get(caller)?.isSeen);
+  // A server that answers some calls at once can still leave others hanging.
+  const serves = mechanism.unreachable ? calleeWorked : calleeWorked * Number(sights.get(callee)?.isTimed);
+  return hasOthers ? P.changed * serves * (1 - isUnwell) : 0;
+}
+
 const MAX_GUESSES = 3;
 
 /** A call failed. That is the callee's fault, unless the caller has begun to send it to the wrong place. */
@@ -129,9 +148,12 @@ function failedCall(lines: ErrorLines, scene: Scene): Blame[] {
     mechanism.unreachable || callee ? { mechanism: mechanismNamed("wrong-address") } : {},
   );
   if (callee) {
+    const cutOff = (1 - own) * isWellWithout(lines, callee.service, scene);
+    const inference = { by: "health", callee: callee.service } as const;
     const doubt = mechanism.unreachable ? downTo(P.named, calleeWorked) : 1;
     return [
-      onOther(lines, callee.service, "direct", doubt * (1 - own), { by: "callee" }),
+      onOther(lines, callee.service, "direct", doubt * (1 - own - cutOff), { by: "callee" }),
+      blameOf(lines, "indirect", cutOff, { signal: "cut-off", mechanism: mechanismNamed("cut-off"), inference }),
       misdirected,
       asSymptom(lines, P.unlikely * (1 - own)),
     ];
@@ -152,7 +174,7 @@ function atServer(lines: ErrorLines, scene: Scene): Blame[] {
   const { service: server, mechanism, client } = lines;
   if (mechanism.side === "request")
     return client
-      ? [onWriter(lines, 1 / 2, { service: client, entity: undefined, inference: { by: "client" } })]
+      ? [onWriter(lines, 1 / 2, { service: client, inference: { by: "client" } })]
       : [onWriter(lines, P.explained, { mechanism: mechanismNamed("refusing-client"), explains: false })];
   const changed =
     mechanism.side === "contract" ? changedBefore(lines, [server, ...scene.estate.callers(server)], scene) : null;
@@ -162,11 +184,18 @@ function atServer(lines: ErrorLines, scene: Scene): Blame[] {
 /** Only a client is answered, or checks a certificate. */
 const CLIENT_WORDS = /\b(?:returned|responded|answered|replied|verif\w+|handshake)\b/i;
 
+/** How one replica fails whose calls fail. */
+const ofLoneCall = ({ mechanism, error }: ErrorLines): Partial<Blame> =>
+  mechanism.side !== "callee" || error.served
+    ? {}
+    : { mechanism: mechanismNamed(mechanism.unreachable ? "wrong-address" : "failed-calls") };
+
 function blameLines(lines: ErrorLines, scene: Scene): Blame[] {
   const { service: writer, mechanism, error } = lines;
   const { callee, served, address, servers } = error;
   const isAtServer = isServerNamed(writer, scene);
-  if (lines.readsLikeOrders) return [onWriter(lines, 1)];
+  // Its peers make the same calls, and theirs go well.
+  if (lines.readsLikeOrders || (lines.instance && !isAtServer)) return [onWriter(lines, 1, ofLoneCall(lines))];
   if (mechanism.relayed && callee && !isAtServer)
     return [onOther(lines, callee.service, "direct", 1, { by: "callee" })];
   // Such as a full disk, which no other service can have caused.
@@ -203,13 +232,14 @@ function blameResolver(all: ErrorLines[], { alert, estate }: Scene): Map<ErrorLi
   // Names fail for a moment whenever services come up together.
   const lasts = ({ began, ended }: ErrorLines) => began !== null && (ended === null || ended - began >= P.moment);
   const lookups = all.filter(
-    (lines) =>
-      lines.mechanism.kind === "dns" && lines.error.callee && lasts(lines) && (lines.ended ?? alert.at) >= alert.at,
+    (lines) => lines.mechanism.kind === "dns" && lasts(lines) && (lines.ended ?? alert.at) >= alert.at,
   );
-  const names = [...new Set(lookups.flatMap(({ error }) => error.callee?.service ?? []))];
-  if (names.length < 2) return new Map();
-  const resolver = [...estate.services.keys()].find((name) => RESOLVER_NAMES.test(name));
-  const isShared = groupBy(lookups, ({ service }) => service).size > 1;
+  const names = [...new Set(lookups.flatMap(({ error }) => error.callee?.service ?? error.address?.host ?? []))];
+  const writers = groupBy(lookups, ({ service }) => service).size;
+  // Some libraries do not say which name it was.
+  if (names.length < 2 && (writers < 2 || names.length === 1)) return new Map();
+  const resolver = [...estate.services.values()].find(isResolver)?.name;
+  const isShared = writers > 1 || (resolver !== undefined && !lookups.some(({ instance }) => instance));
   const entity = !isShared ? undefined : resolver ? serviceEntity(resolver) : DNS;
   const more = {
     signal: "failed-calls",

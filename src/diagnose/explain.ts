@@ -27,8 +27,9 @@ function bearing(cause: Blame, symptom: Blame): number {
   const isPointed = symptom.caught === "readily" && "log" in below && (cause.explains || !isOwn(cause));
   const pointed = isPointed ? P.telling / 2 : 1;
   if (below.began === null || above.began === null) return pointed;
-  // A cause does not come long after its effect.
-  return pointed * downTo(P.unlikely, beyond(below.began - above.began, P.lag));
+  // A cause does not come long after its effect, and errors that had come and gone do not cause the next.
+  const wasOver = below.type === "error" && !below.isFew && (below.ended ?? above.began) < above.began;
+  return pointed * downTo(P.unlikely, Math.max(Number(wasOver), beyond(below.began - above.began, P.lag)));
 }
 
 const MOST_CAUSES = 5;

@@ -20,6 +20,8 @@ export interface Suspect {
   blames: Blame[];
   /** The one that best says what is wrong, if any is worth a word. */
   main: Blame | undefined;
+  /** The one that says when its trouble began. */
+  first: Blame | undefined;
 }
 
 export interface Ranking {
@@ -55,7 +57,7 @@ const kindOf = ({ anomaly, mechanism }: Blame): Fault["kind"] =>
   causeOfEnd(anomaly.type === "process" ? anomaly.error?.mechanism : null, mechanism).kind;
 
 /** Null if there is nothing against the suspect but a change. */
-export function faultOf({ entity, blames, main }: Suspect): Fault | null {
+export function faultOf({ entity, blames, main, first }: Suspect): Fault | null {
   if (!main || main.grade === "change") return null;
   // The 500s and timeouts that follow any fault of the service are left out: only what tells of the same mechanism counts.
   const alike = blames.filter(
@@ -68,7 +70,7 @@ export function faultOf({ entity, blames, main }: Suspect): Fault | null {
   return {
     ...entity,
     kind: kindOf(main),
-    began_at: timestampOrNull(main.anomaly.began),
+    began_at: timestampOrNull(first?.anomaly.began ?? null),
     change:
       changed?.type === "change"
         ? {

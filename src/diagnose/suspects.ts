@@ -3,20 +3,17 @@ import type { MetricAnomaly } from "../detect/metrics.js";
 import type { TraceAnomaly } from "../detect/traces.js";
 import type { Slug } from "../domain/ids.js";
 import { mechanismNamed } from "../domain/mechanisms.js";
-import { isServer } from "../estate/servers.js";
 import { type Blame, blameOf } from "./blame.js";
 import { blameProblem, byCluster } from "./cluster.js";
-import { blameErrors } from "./errors.js";
+import { blameErrors, isServerNamed } from "./errors.js";
 import { PARAMETERS as P } from "./parameters.js";
+import { isQueue } from "./symptom.js";
 
 /** Whom each anomaly counts against on its face, before time and the calls are allowed for. */
 
 /** The queues that have grown in a broker, or in a cache or a database that is used as one. */
-export function backlogsOf(server: Slug, { estate, anomalies }: Scene): Anomaly[] {
-  const service = estate.services.get(server);
-  if (!service || !isServer(service)) return [];
-  return anomalies.filter((one) => one.service === server && one.type === "shift" && one.shift.of === "queue");
-}
+export const hasBacklog = (server: Slug, scene: Scene): boolean =>
+  isServerNamed(server, scene) && scene.anomalies.some((one) => one.service === server && isQueue(one));
 
 /** A measure of outbound calls counts against the callee. Queues and pools fill up behind any slow dependency. */
 function blameShift(anomaly: MetricAnomaly & { type: "shift" }, { estate }: Scene): Blame {
@@ -57,18 +54,52 @@ function blameLink(anomaly: TraceAnomaly & { type: "slow-link" }): Blame[] {
   });
 }
 
-/** A queue began to fill as a busy client of its server fell silent. Had that client been the sender, it would have emptied. */
-function blameSilence(anomaly: Anomaly & { type: "log-ends" }, scene: Scene): Blame {
-  const queue = scene.estate
-    .callees(anomaly.service)
-    .flatMap((server) => (anomaly.wasBusy ? backlogsOf(server, scene) : []))
-    .find(
-      ({ began, ended, lag = 0 }) =>
-        ended === null && began !== null && anomaly.began <= began + lag && began - anomaly.began <= P.moment + 2 * lag,
+/**
+ * A service stopped its work as a queue began to fill. Had it been the sender, the queue would have emptied. One that
+ * nobody calls, and that serves no requests, can only be working off a queue, whether or not that is measured.
+ */
+function blameSilence(anomaly: Anomaly & { type: "log-ends" | "work-ends" }, scene: Scene): Blame {
+  const { estate, alert, anomalies, sights } = scene;
+  const { service, began: stopped, instance } = anomaly;
+  // One that fails at its work has not stopped.
+  const isFailing = anomalies.some(
+    (one) =>
+      one.type === "error" &&
+      one.service === service &&
+      !one.isFew &&
+      one.strength >= P.unlikely &&
+      one.began !== null &&
+      one.ended === null,
+  );
+  if (anomaly.type === "work-ends" && isFailing && !instance) return blameOf(anomaly, "aside");
+  const isBusy = anomaly.type === "work-ends" || anomaly.wasBusy;
+  const servers = estate.callees(service).filter((name) => isServerNamed(name, scene));
+  const isWorker =
+    !isServerNamed(service, scene) && !sights.get(service)?.serves && estate.callers(service).length === 0;
+  const mayBeIts = (queue: Anomaly) =>
+    servers.includes(queue.service) ||
+    (isWorker && (queue.service === service || queue.service === alert.service || !estate.isMapped));
+  const queue = anomalies.find((one) => {
+    const { began, ended, lag = 0 } = one;
+    const filling = P.moment + 2 * lag + (alert.at - stopped) / 3;
+    return (
+      isBusy &&
+      isQueue(one) &&
+      mayBeIts(one) &&
+      ended === null &&
+      began !== null &&
+      stopped <= began + lag &&
+      began - stopped <= filling
     );
-  if (!queue) return blameOf(anomaly, "indirect");
+  });
   const mechanism = mechanismNamed("stalled-consumer");
-  return blameOf(anomaly, "indirect", 1, { weight: P.indirect, mechanism, inference: { by: "queue", queue } });
+  if (queue && !instance)
+    return blameOf(anomaly, "indirect", 1, { weight: P.indirect, mechanism, inference: { by: "queue", queue } });
+  if (isWorker && isBusy && !instance && alert.complaint === "backlog")
+    return blameOf(anomaly, "indirect", 1, { mechanism });
+  // A service has less to do whenever its callers fail.
+  if (instance) return blameOf(anomaly, "indirect", 1 / 2);
+  return blameOf(anomaly, anomaly.type === "log-ends" ? "indirect" : "aside");
 }
 
 function blameFor(anomaly: Anomaly, scene: Scene): Blame | Blame[] {
@@ -83,6 +114,7 @@ function blameFor(anomaly: Anomaly, scene: Scene): Blame | Blame[] {
     case "slow-link":
       return blameLink(anomaly);
     case "log-ends":
+    case "work-ends":
       return blameSilence(anomaly, scene);
     case "process":
       return blameOf(anomaly, "direct");

@@ -4,8 +4,9 @@ import { type Slug, UNKNOWN_SERVICE } from "../domain/ids.js";
 import { walk } from "../estate/estate.js";
 import { BROKER_NAMES, isOfKind } from "../estate/servers.js";
 import { type Blame, byService, isOwn, isTelling, onsetOf, scaled, scoreOf, statedProblem } from "./blame.js";
+import { isServerNamed } from "./errors.js";
 import { PARAMETERS as P } from "./parameters.js";
-import { backlogsOf } from "./suspects.js";
+import { hasBacklog } from "./suspects.js";
 
 /** What ties a service to the alert, and so how far it may be blamed for it. */
 
@@ -20,15 +21,22 @@ export type Tie = "known" | "guessed" | "none";
 /** The tie of a service, given the blames against it. */
 export type TieOf = (service: Slug, against: Blame[]) => Tie;
 
-/** The services that could make the alerting one unwell: those that it depends on, and for a broker those that empty its queues. */
+/** The services that could make the alerting one unwell: those that it depends on, and those that work off its queues. */
 export function possibleSources(scene: Scene): Map<Slug, Slug> {
   const {
     estate,
-    alert: { service },
+    sights,
+    alert: { service, complaint },
   } = scene;
   const described = estate.services.get(service);
-  const isBroker = (described && isOfKind(described, BROKER_NAMES)) || backlogsOf(service, scene).length > 0;
-  return walk(service, (name) => (isBroker && name === service ? estate.callers(name) : estate.callees(name)));
+  const isBroker = (described && isOfKind(described, BROKER_NAMES)) || hasBacklog(service, scene);
+  const workersOf = (name: Slug) =>
+    complaint === "backlog" && isServerNamed(name, scene)
+      ? estate.callers(name).filter((caller) => !sights.get(caller)?.serves && estate.callers(caller).length === 0)
+      : [];
+  return walk(service, (name) =>
+    isBroker && name === service ? estate.callers(name) : [...estate.callees(name), ...workersOf(name)],
+  );
 }
 
 /** Whether any call to or from the alerting service is listed. */
@@ -51,7 +59,7 @@ export function tiesOf(blames: Blame[], scene: Scene): TieOf {
   for (const name of known) {
     for (const callee of estate.callees(name)) known.add(callee);
     // Work that is queued goes on to whoever empties the queue, which calls the broker as the sender does.
-    if (backlogsOf(name, scene).length > 0) for (const client of estate.callers(name)) known.add(client);
+    if (hasBacklog(name, scene)) for (const client of estate.callers(name)) known.add(client);
     for (const { service, anomaly } of accusations) if (anomaly.service === name) known.add(service);
   }
 

@@ -264,7 +264,7 @@ const ROWS = [
     ],
     wording: anyOf(
       /no such host|unknown ?host|\bENOTFOUND\b|\bEAI_AGAIN\b|name resolution|service not known|getaddrinfo|NXDOMAIN|\blookup \S{1,253} on \S{1,60}:53\b/,
-      /(?:not|n't|unable to|failed to) (?:be )?resolve(?:d| (?:host|name|address))|host not found|produced zero addresses|failed to lookup address/,
+      /(?:not|n't|unable to|failed to) (?:be )?resolve(?:d| (?:host|name|address))|host not found|could not translate host name|nodename nor servname|no address associated|server misbehaving|name does not resolve|produced zero addresses|failed to lookup address/,
     ),
   },
   {
@@ -294,6 +294,21 @@ const ROWS = [
     wording: anyOf(
       /pool.{0,40}(?:exhausted|is full|timed? ?out|limit)(?<!ConnectionPool\(.{0,80})|connection is not available|QueuePool limit/,
       /(?:obtain|acquir\w+|waiting for|get) (?:a )?connection from (?:the )?pool|RejectedExecution/,
+    ),
+  },
+  {
+    name: "slow-query",
+    kind: "slow",
+    ofDatabase: true,
+    side: "callee",
+    vague: true,
+    means: "has queries that have become slow",
+    checks: [
+      "Have {service} explain the plan of the slow query, and look for a missing index or a table that has grown.",
+      "Check whether a migration or a release has changed that query or its indexes.",
+    ],
+    wording: anyOf(
+      /\bduration: \d{3,9}\.\d+ ms\b|\bslow (?:sql|query|statement)|\bQuery_time: [1-9]|canceling statement due to statement timeout/,
     ),
   },
   {
@@ -389,6 +404,15 @@ const ROWS = [
     kind: "config",
     means: "is calling the wrong address",
     checks: ["Compare the address in the settings of {service} with the one that its dependency listens on."],
+  },
+  {
+    name: "cut-off",
+    kind: "network",
+    means: "cannot reach a service that is well",
+    checks: [
+      "Try the address in the error from where {service} runs, and compare it with the one that other callers use.",
+      "Look for a firewall rule, a network policy or a route that applies to {service} alone.",
+    ],
   },
   {
     name: "resolver",
@@ -492,6 +516,16 @@ const ROWS = [
     caught: "readily",
     means: "has unusual traffic",
     checks: ["Find which caller's traffic to {service} changed."],
+  },
+  {
+    name: "surge",
+    kind: "traffic",
+    caught: "readily",
+    means: "is being asked for more than it can serve",
+    checks: [
+      "Find where the extra requests to {service} come from: one client, one route, a crawler, or retries.",
+      "Limit or turn away that traffic, or add replicas of {service}.",
+    ],
   },
   {
     name: "unusual",

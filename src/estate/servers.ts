@@ -11,7 +11,9 @@ export const SQL_NAMES =
 
 export const BROKER_NAMES = /broker|queue|kafka|redpanda|rabbit|amqp|\b(?:nats|sqs|mq)\b|mqtt|mosquitto|pulsar/i;
 
-export const RESOLVER_NAMES = /^(?:coredns|kube-dns|dnsmasq|unbound|dns)$/;
+/** Whether it answers the others' look-ups of names. */
+export const isResolver = (service: Service): boolean =>
+  isOfKind(service, /\b(?:coredns|dnsmasq|unbound|bind9|dns|resolver|name ?server)\b/i);
 
 export const SERVER_KINDS: ServerKind[] = [
   {

@@ -29,6 +29,8 @@ const labels = {
   also_acceptable: z.preprocess(asList, z.array(Service)).nullish(),
   /** The kind of fault, or a list of those that are as right. */
   kind: z.preprocess(asList, Phrases).optional(),
+  /** The one replica that is at fault. Without it, a fault that is laid at one replica is not diagnosed. */
+  instance: z.string().min(1).optional(),
   /** The cause counts as explained when the hypothesis holds one of these. */
   phrases: z.array(z.string().min(1)).optional(),
   /** Any of them will do; null stands for none. */

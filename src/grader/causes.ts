@@ -69,8 +69,13 @@ async function askProduct(truth: Case, analyst: Analyst): Promise<Outcome> {
   const wrong = `${truth.id} blames ${blamed} (${run.confidence}), not ${truth.root_cause ?? "a false alarm"}`;
   const unexplained = truth.phrases && !explained ? `${truth.id} is not explained: ${report.hypothesis}` : null;
   const kind = run.fault?.kind ?? "no fault";
-  const diagnosed = truth.kind && first && truth.kind.includes(kind);
-  const misnamed = diagnosed === false ? `${truth.id} is taken for ${kind}, not ${truth.kind?.join(" or ")}` : null;
+  const instance = run.fault?.entity === "instance" ? run.fault.name : undefined;
+  const diagnosed = truth.kind && first && truth.kind.includes(kind) && instance === truth.instance;
+  const of = (replica: string | undefined) => (replica ? ` of ${replica}` : "");
+  const misnamed =
+    diagnosed === false
+      ? `${truth.id} is taken for ${kind}${of(instance)}, not ${truth.kind?.join(" or ")}${of(truth.instance)}`
+      : null;
   const marks = { first, topThree, explained, sure, rightWhenSure: sure ? first : undefined, diagnosed };
   return { marks, miss: first ? (misnamed ?? unexplained) : wrong, failed: false };
 }

@@ -134,7 +134,7 @@ const Run = z.object({
   disagreement: z.object({ service: z.string() }).nullable(),
   dissent: z.object({}).optional(),
   suspects: z.array(z.object({ service: z.string() })).default([]),
-  fault: z.object({ kind: z.string() }).nullish(),
+  fault: z.object({ kind: z.string(), entity: z.string(), name: z.string() }).nullish(),
   confidence: z.string(),
   action: z.object({ name: z.string(), service: z.string(), status: z.string() }).nullable(),
   usage: z.object({ model_calls: z.number(), input_tokens: z.number(), output_tokens: z.number() }),

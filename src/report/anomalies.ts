@@ -2,6 +2,7 @@ import type { Change } from "../detect/changes.js";
 import type { Anomaly } from "../detect/detect.js";
 import type { ErrorLines } from "../detect/errors.js";
 import type { ComparedLog, LoggedError } from "../detect/evidence.js";
+import { LOGGED } from "../detect/logs/activity.js";
 import { countBetween, type PatternStats } from "../detect/logs/patterns.js";
 import type { ProcessEvent } from "../detect/process.js";
 import type { MetricShift, Point } from "../detect/shifts.js";
@@ -61,12 +62,13 @@ function countOf({ episode, stats }: LoggedError): string {
   return `${plural(count, "line")} like it ${period(first, last)}${before}`;
 }
 
-function ofErrors({ service, error, log, instance, readsLikeOrders }: ErrorLines): Description {
+function ofErrors({ service, error, log, instance, byReplica, readsLikeOrders }: ErrorLines): Description {
   const { stats, frame, detail, served, mechanism, wordedAt } = error;
   const thrownAt = frame && mechanism?.thrown ? ` at ${excerpt(frame.place, 80)}` : "";
   const more = detail ? `, adding “${excerpt(detail, 120)}”` : "";
-  const byInstance =
-    instance === null ? "" : `; ${error.instances.get(instance)?.toLocaleString("en-US")} by ${excerpt(instance, 100)}`;
+  const byInstance = instance
+    ? `; ${byReplica.get(instance)?.toLocaleString("en-US")} by ${excerpt(instance, 100)}`
+    : "";
   const text = `${quotedAt(service, stats.sample, wordedAt)}${more} (${countOf(error)}${byInstance})`;
   const clause = readsLikeOrders
     ? "logged a line that reads like orders to a model"
@@ -120,9 +122,58 @@ function subjectOf(name: string): string {
   return /\w\(.*[[{(]/.test(name) ? "the alert's measure" : excerpt(name, 100);
 }
 
+const PEERS = { stayed: "; the other replicas stayed as they were", moved: "; other replicas moved with it" };
+
+/** A log gives no samples to quote, only typical figures. */
+function ofLoggedShift(service: string, shift: MetricShift): Description {
+  const { kind, instance, peers, points, onset, ended, usual, level } = shift;
+  const who = instance ? excerpt(instance, 100) : service;
+  const last = points.findLast(({ time }) => time < (ended ?? Number.POSITIVE_INFINITY))?.time ?? onset;
+  const clause =
+    kind === "latency"
+      ? `${who} logged that its work took about ${duration(level)}, against ${duration(usual)} before`
+      : `${who} logged about ${figure(level, 2)} requests a second, against ${figure(usual, 2)} before`;
+  const label = kind === "latency" ? "Milliseconds taken, by the log" : "Requests a second, by the log";
+  return {
+    kind: "log",
+    text: `In the log of ${service}, ${period(onset, last)}, ${clause}${peers ? PEERS[peers] : ""}`,
+    clause,
+    chart: seriesChart(points),
+    sample: () => seriesSample(undefined, label, points, [onset]),
+  };
+}
+
+function ofEndedWork(anomaly: Anomaly & { type: "work-ends" }): Description {
+  const { service, began, others } = anomaly;
+  const span = `after ${clock(began)}, up to ${clock(others)}`;
+  if ("row" in anomaly) {
+    const clause = `${service} has not logged ${quotation(anomaly.row.sample, 80)} or the like since ${clock(began)}`;
+    return ofPattern(anomaly.row, anomaly.log, `${clause}, though it did all the time before`, clause);
+  }
+  if ("series" in anomaly) {
+    const { series, points } = anomaly;
+    const stood = `${subjectOf(series.name)} stayed at zero ${span}`;
+    const sample = () => seriesSample(series.place, series.name, points, [began]);
+    return {
+      kind: "metric",
+      text: `For ${service}, ${stood}`,
+      clause: `${service}'s ${stood}`,
+      chart: seriesChart(points),
+      sample,
+    };
+  }
+  const clause = `${excerpt(anomaly.instance, 100)} logged nothing after ${clock(began)}`;
+  return {
+    kind: "log",
+    text: `${clause}, while other replicas of ${service} go on until ${clock(others)}`,
+    clause,
+    sample: () => endOfLogSample(anomaly.log.digest),
+  };
+}
+
 /** Every value in these words is a sample, and stands beside its own time. */
 export function describeShift(service: string, shift: MetricShift): Description {
-  const { metric, points, direction, onset, ended, usual, level, perSecond, place } = shift;
+  const { metric, points, direction, onset, ended, usual, level, perSecond, place, isYoung, peers } = shift;
   const sign = direction === "rose" ? 1 : -1;
   const from = points.findLast(({ time, value }) => time < onset && sign * value <= sign * usual);
   const to = points.find(({ time, value }) => time >= onset && sign * value >= sign * level);
@@ -130,7 +181,9 @@ export function describeShift(service: string, shift: MetricShift): Description 
   const digits = figure(from?.value ?? usual) === figure(to?.value ?? level) ? 5 : 3;
   const reading = (point: Point | undefined) =>
     point ? `${figure(point.value, digits)}${perSecond ? " a second" : ""} at ${clock(point.time)}` : "another level";
-  const movement = `${subjectOf(metric)} ${direction} from ${reading(from)} to ${reading(to)}`;
+  const movement = isYoung
+    ? `${subjectOf(metric)} was ${reading(to)}, far above the replicas before it`
+    : `${subjectOf(metric)} ${direction} from ${reading(from)} to ${reading(to)}`;
   const since =
     ended !== null
       ? `, and then was ${reading(after)}`
@@ -138,7 +191,7 @@ export function describeShift(service: string, shift: MetricShift): Description 
   const quoted = [from, to, after].flatMap((point) => point?.time ?? []);
   return {
     kind: "metric",
-    text: `${service}: ${movement}${since}`,
+    text: `${service}: ${movement}${since}${peers ? PEERS[peers] : ""}`,
     clause: movement.startsWith("the ") ? movement : `${service}'s ${movement}`,
     chart: seriesChart(points),
     sample: () => seriesSample(place, perSecond ? `${metric}, its gain a second` : metric, points, quoted),
@@ -199,7 +252,9 @@ export function describe(anomaly: Anomaly): Description {
     case "change":
       return ofChange(anomaly);
     case "shift":
-      return describeShift(service, anomaly.shift);
+      return Object.values(LOGGED).includes(anomaly.shift.commonName)
+        ? ofLoggedShift(service, anomaly.shift)
+        : describeShift(service, anomaly.shift);
     case "failed-spans":
     case "slow-link":
       return ofTraces(anomaly);
@@ -239,6 +294,8 @@ export function describe(anomaly: Anomaly): Description {
         sample: () => endOfLogSample(digest),
       };
     }
+    case "work-ends":
+      return ofEndedWork(anomaly);
     case "metrics-end": {
       const {
         series: { name, place, times, values },

@@ -35,9 +35,9 @@ function inReadingOrder({ blames, cause, others, suspects, history }: Diagnosis,
   const strong = own.filter(({ weight }) => weight >= (own[0]?.weight ?? 0) / 10);
   const change = strong.find(({ grade }) => grade === "change");
   const ownWords = own.find(({ anomaly }) => "log" in anomaly && anomaly.service === cause.service);
-  const lead = [...new Set([cause.main, change, ...others.map(({ main }) => main), ownWords, ...strong])].flatMap(
-    (one) => one ?? [],
-  );
+  const lead = [
+    ...new Set([cause.main, change, ...others.map(({ main }) => main), cause.first, ownWords, ...strong]),
+  ].flatMap((one) => one ?? []);
   const symptoms = affected
     .slice(1)
     .flatMap(
@@ -81,10 +81,9 @@ export async function assess(evidence: Evidence): Promise<{ assessment: Assessme
     .map(({ service, score }) => ({ service, score: Number((1 - Math.exp(-score)).toFixed(2)) }));
   const causes = [cause, ...others];
   const hit = causes.flatMap(({ blames }) => blames.map(({ service }) => service));
-  const onTheWay = [...new Set([...causes.map(({ service }) => service), ...(way ?? []), ...hit])].slice(
-    0,
-    MAX_AFFECTED - 1,
-  );
+  const onTheWay = [
+    ...new Set([...causes.map(({ service }) => service), ...(way ?? []), ...hit, ...diagnosis.suffering]),
+  ].slice(0, MAX_AFFECTED - 1);
   const affected = [...new Set(alerting === UNKNOWN_SERVICE ? onTheWay : [...onTheWay, alerting])];
   const ordered = inReadingOrder(diagnosis, affected);
   const sampled = ordered.slice(0, MAX_FINDINGS).map(toFinding);

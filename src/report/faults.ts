@@ -44,9 +44,13 @@ function reasonOf({ anomaly, inference }: Blame): string {
     case "unseen":
       return `which may be a call to ${inference.among.join(" or ")}, since nothing was read that would show it`;
     case "names":
-      return `and look-ups fail for ${listed(inference.names)} alike`;
+      return inference.names.length > 1
+        ? `and look-ups fail for ${listed(inference.names.map((name) => excerpt(name, 80)))} alike`
+        : "and look-ups fail in other services too";
     case "node":
       return `and ${listed(inference.among)} all run there, while services on other nodes are not slow by themselves${inference.rival ? `. A slow network at ${excerpt(inference.rival, 120)}, where their callers run, would look the same` : ""}`;
+    case "health":
+      return `while ${inference.callee} shows no trouble, and its other callers report none`;
     case "queue":
       return `and ${describe(inference.queue).clause}`;
     default:
@@ -90,6 +94,7 @@ function troubleOf(blame: Blame): string {
   // A resource that has only risen is not known to be short.
   if (anomaly.type === "shift" && !explains && USED[anomaly.shift.kind])
     return `is using more ${USED[anomaly.shift.kind]} than before`;
+  if (inference?.by === "health") return `cannot reach ${inference.callee}`;
   if (inference?.by === "queue") return `${mechanism.means} from ${inference.queue.service}`;
   if (anomaly.type === "process" && mechanism.name === "stopped" && anomaly.ended !== null)
     return "was stopped for a while";

@@ -11,14 +11,17 @@ const KINDS: [MetricKind, RegExp][] = [
     /\b(err|errs|errors?|fail\w*|faults?|5xx|5\d\d|exceptions?|timeouts?|drop\w*|loss|reject\w*|unavail\w*)\b/,
   ],
   ["headroom", /\b(free|idle|remaining|hit|hits)\b|\b(mem\w*|disk|fs|filesystem|space)\b.*\bavail\w*/],
-  ["saturation", /\b(queue|messages) (\w+ )?(ready|available|visible)\b/],
+  ["saturation", /\b(queue|messages|jobs) (\w+ )?(ready|available|visible)\b/],
   ["up", /\b(up|ready|healthy|alive)$/],
   ["availability", /\b(avail\w*|(success|succeeded|ok) (rate|ratio|percent\w*|pct)|success|ready|healthy|apdex)\b/],
   ["cpu", /\b(cpu\w*|throttl\w*|cfs|\w*cores?|load ?(1|5|15|avg|average))\b/],
   ["memory", /\b(mem|memory|rss|heap|ram|swap|working set)\b/],
   ["latency", /\b(\w*latenc\w*|lat|duration|delay|elapsed|rtt?|(response|resp|request|query|wait) time|p\d{2,3})\b/],
   ["disk", /\b(disk\w*|fs|filesystem|volume|inodes?|storage)\b/],
-  ["saturation", /\b(queue\w*|backlog|lag|pending|pool|conn\w*|sockets?|threads?|goroutines|fds?|iowait|gc|locks?)\b/],
+  [
+    "saturation",
+    /\b(queue\w*|backlog|lag|pending|a?waiting|unprocessed|oldest|stale\w*|pool|conn\w*|sockets?|threads?|goroutines|fds?|iowait|gc|locks?)\b/,
+  ],
   [
     "traffic",
     /\b([rqt]ps|rpm|req|reqs|requests?|calls|invocations|throughput|traffic|workload|net|network|rx|tx|packets|reads?|writes?|i?ops)\b/,
@@ -44,6 +47,11 @@ const SUBJECTS: [Measure["of"], MetricKind[], RegExp][] = [
   ["queue", ["saturation"], /\b(?:queue\w*|backlog|consumer\w*)\b/],
   ["locks", ["saturation"], /\blocks?\b/],
   ["connections", ["headroom", "saturation"], /\b(?:pool|conn\w*|sockets?|fds?)\b/],
+  [
+    "queue",
+    ["saturation"],
+    /^(?!.*\b(?:loop|replica\w*|threads?)\b).*\b(?:lag|pending|a?waiting|unprocessed|oldest|stale\w*|ready)\b/,
+  ],
   ["throttling", ["cpu"], /throttl|\bcfs\b/],
   ["requests", ["traffic"], /^(?!.*\b(?:net\w*|rx|tx|bytes|packets|reads?|writes?)\b)/],
 ];
@@ -81,15 +89,39 @@ function guessed(name: string, values: number[]): DeclaredMeasure {
   return { kind, scope, of, form: formOf(name), limit: limitOf(name, values, kind) };
 }
 
+/** The labels that name a replica, the one that logs would use first; and those that name its node. */
+const REPLICA_LABELS = [/^(?:exported_|k8s_)?pod(?:_name)?$/i, /^(?:replica|instance|host)(?:_?(?:name|id))?$/i];
+const NODE_LABEL = /^(?:k8s_|kubernetes_)?node(?:_?name)?$/i;
+const LABEL = /(?<=[{,] ?)([\w.]{1,60}) ?= ?"?([^",{}]{1,200})"?(?:, ?|(?=\}))/g;
+
+/** Reads `cpu{instance="orders-2"}`. The labels in a query are matchers, and say nothing of one series. */
+function ownerOf(name: string): Pick<MetricSeries, "commonName" | "instance" | "node"> {
+  const start = name.endsWith("}") ? name.lastIndexOf("{") : name.length;
+  const labels = [...name.slice(start).matchAll(LABEL)].map(([text, label = "", value]) => ({ text, label, value }));
+  const matching = (wanted: RegExp) => labels.filter(({ label }) => wanted.test(label));
+  const [replicas, nodes] = [REPLICA_LABELS.flatMap(matching), matching(NODE_LABEL)];
+  if (replicas.length === 0) return { commonName: name };
+  const rest = [...replicas, ...nodes].reduce((left, { text }) => left.replace(text, ""), name.slice(start));
+  const commonName = name.slice(0, start) + rest.replace(/, ?\}$/, "}").replace("{}", "");
+  return { commonName, instance: replicas[0]?.value, node: nodes[0]?.value };
+}
+
 /** One service's series with their measures. One may be another's limit, as `max_connections` is that of `connections`. */
 export function measured(all: (Series & { declared?: DeclaredMeasure })[]): MetricSeries[] {
-  const isLimit = ({ name }: Series) => LIMIT.test(wordsOf(name));
-  const resourceOf = ({ name }: Series) => wordsOf(name).replace(ROLE, "");
-  const limits = new Map(all.filter(isLimit).map((series) => [resourceOf(series), series.values.at(-1)]));
-  return all.map(({ declared, ...series }) => {
-    const measure = declared ?? guessed(series.name.slice(0, 200), series.values);
-    const stated = USED_UP.includes(measure.kind) && !isLimit(series) && limits.get(resourceOf(series));
-    return { ...series, measure: { ...measure, family: familyOf(series.name), limit: stated || measure.limit } };
+  const owned = all.map((series) => ({ ...series, ...ownerOf(series.name) }));
+  const isLimit = (metric: string) => LIMIT.test(wordsOf(metric));
+  const resourceOf = (metric: string, instance = "") => `${instance} ${wordsOf(metric).replace(ROLE, "")}`;
+  const limits = new Map(
+    owned
+      .filter(({ commonName }) => isLimit(commonName))
+      .map(({ commonName, instance, values }) => [resourceOf(commonName, instance), values.at(-1)]),
+  );
+  return owned.map(({ declared, ...series }) => {
+    const { commonName: metric, instance, values } = series;
+    const measure = declared ?? guessed(metric.slice(0, 200), values);
+    const limit = limits.get(resourceOf(metric, instance)) ?? limits.get(resourceOf(metric));
+    const stated = USED_UP.includes(measure.kind) && !isLimit(metric) && limit;
+    return { ...series, measure: { ...measure, family: familyOf(metric), limit: stated || measure.limit } };
   });
 }
 

@@ -46,6 +46,8 @@ export interface LogEntry {
   place?: string;
   /** The replica that wrote it, where the source tells them apart. */
   instance?: string;
+  /** The node that this replica runs on, where the source says. */
+  node?: string;
 }
 
 /** What a metric measures, which decides the direction that is bad and whether it spreads to callers. */
@@ -80,6 +82,11 @@ export interface Measure {
 
 export interface MetricSeries extends Series {
   measure: Measure;
+  /** Its name without the replica and the node, which its peers' series share. */
+  commonName: string;
+  /** The replica that it is of, and that replica's node, where its labels say. */
+  instance?: string;
+  node?: string;
 }
 
 export interface Series {

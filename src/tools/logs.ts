@@ -115,8 +115,15 @@ export const searchServiceLogs = (reader: EvidenceReader) =>
   });
 
 /** An error that stopped before the alert must not pass for one that goes on, nor one that came back for an old one. */
-function episodeOf({ stats, severity, onset }: PatternChange, { first, last, step }: LogDigest, at: number) {
-  const span = { start: first ?? at, end: last ?? at, step: step * SECOND, workedBefore: () => 1 };
+function episodeOf({ stats, severity, onset }: PatternChange, { first, last, step, entries }: LogDigest, at: number) {
+  const span = {
+    start: first ?? at,
+    end: last ?? at,
+    step: step * SECOND,
+    entries,
+    growthAt: () => 1,
+    workedBefore: () => 1,
+  };
   const episode = severity === "routine" ? null : presentEpisode(stats, span, at, 0);
   if (!episode) return { words: "", isPast: false };
   const isPast = episode.ended && episode.last < at - MINUTE;

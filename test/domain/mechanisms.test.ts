@@ -31,6 +31,11 @@ const WORDINGS = {
     "HikariPool-1 - Connection is not available, request timed out after 30000ms",
     "QueuePool limit of size 5 reached",
   ],
+  "slow-query": [
+    "LOG:  duration: 2013.114 ms  statement: SELECT 1",
+    "# Query_time: 4.1  Lock_time: 0.0",
+    "SLOW SQL >= 200ms",
+  ],
   timeout: [
     "HTTPConnectionPool(host='a', port=80): Read timed out.",
     "context deadline exceeded",

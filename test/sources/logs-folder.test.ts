@@ -235,7 +235,7 @@ describe("replicas", () => {
     });
     const request = { service: bareService("shop"), window, origin: null, signal: new AbortController().signal };
     const { logs } = await collectLogs({ logs: [folderLogs(dataDir, "UTC")] }, request);
-    expect([...logs.instances.keys()].sort()).toEqual(["shop-1", "shop-2"]);
+    expect(logs.activity.writers.map(({ instance }) => instance).sort()).toEqual(["shop-1", "shop-2"]);
     expect(logs.troubles.map(({ instances }) => Object.fromEntries(instances))).toEqual([
       { "shop-1": 1, "shop-2": 3 },
       { "shop-2": 12 },

@@ -93,8 +93,10 @@ export async function gathered(estate) {
   return { incident: incidentOn(Object.keys(estate)[0]), window, readings };
 }
 
-export async function assessed(estate, more = {}) {
-  const { assessment } = await assess(await prepareEvidence({ ...(await gathered(estate)), ...more }));
+export async function assessed(estate, { title, ...more } = {}) {
+  const read = await gathered(estate);
+  if (title) read.incident.title = title;
+  const { assessment } = await assess(await prepareEvidence({ ...read, ...more }));
   return Assessment.parse(assessment);
 }
 export const causeOf = async (estate) => (await assessed(estate)).affected_services[0];

@@ -14,6 +14,8 @@ export interface Episode {
 export interface PresentEpisode extends Episode {
   /** Entries before it. */
   earlier: number;
+  /** The separate times at which it has entries. */
+  moments: number;
   /** From 0, for what the service does all the time, to 1 for what it has not done before. */
   novelty: number;
   /** Whether the log is long enough before it to show that. */
@@ -24,6 +26,10 @@ export interface PresentEpisode extends Episode {
 
 /** The time that a log is known to cover. */
 export interface Covered extends Span {
+  /** Of all patterns. */
+  entries: number;
+  /** How many times as much work the service did from `time` on as before it. */
+  growthAt(time: number): number;
   /** From 0 to 1: whether the service was seen at work before `time`. One that had no work could not fail at it. */
   workedBefore(time: number): number;
 }
@@ -42,6 +48,46 @@ function split(cells: [number, number][], pause: number, step: number): Episode[
     else episodes.push({ first: time, last, count });
   }
   return episodes;
+}
+
+/** Twice the requests bring twice the errors. */
+function growthOf(span: Covered, time: number): number {
+  const growth = span.growthAt(time);
+  return Number.isFinite(growth) ? Math.max(1, growth) : 1;
+}
+
+/** From 0 for twice the usual rate, to 1 for ten times. */
+const newsIn = (factor: number): number => ramp(Math.log10(factor), 0.3, 1);
+
+/** The most that a trickle gives in the time of an episode. One with more was a fault, and the rest is no background. */
+const trickleIn = ({ first, last, count }: Episode): number => Math.min(count, 3 + (last - first) / (10 * SECOND));
+
+/**
+ * The part of an episode that the pattern's earlier trickle does not explain, and from 0 to 1 how surely. A stray entry
+ * just before a flood must not date it.
+ */
+function aboveBackground(
+  episode: Episode,
+  cells: [number, number][],
+  before: Episode[],
+  span: Covered,
+  ended: boolean,
+) {
+  const usual = sum(before.map(trickleIn)) / Math.max(MINUTE, episode.first - span.start);
+  const lengthFrom = (first: number) => Math.max(10 * SECOND, (ended ? episode.last : span.end) - first + span.step);
+  // The logarithm of a likelihood ratio.
+  const evidenceOf = (count: number, expected: number) =>
+    count > expected ? count * Math.log(count / expected) - count + expected : 0;
+  let left = episode.count;
+  const starts = cells
+    .filter(([time]) => time >= episode.first && time <= episode.last)
+    .map(([first, count]) => {
+      left -= count;
+      return { first, count: left + count };
+    });
+  const { first, count } = highest(starts, (one) => evidenceOf(one.count, usual * lengthFrom(one.first))) ?? episode;
+  const expected = usual * lengthFrom(first) * growthOf(span, first);
+  return { first, count, share: ramp(evidenceOf(count, expected), 2, 7) * newsIn(count / expected) };
 }
 
 /**
@@ -80,17 +126,33 @@ export function presentEpisode(
     span.workedBefore(episode.first) *
     ramp((episode.first - span.start) / rhythm, 1, 5) *
     ramp(episode.first - span.start, 10 * SECOND, SHORTEST_PAUSE);
-  const age = ramp(at - episode.first, 2 * MINUTE, 2 * ALERT_DELAY);
+  // A trickle among much good work is the background after a few minutes. A flood may be an outage older than the log.
+  const trickle = 1 - ramp(stats.count / span.entries, 0.03, 0.15);
+  const waited = at - episode.first;
+  const age = Math.max(ramp(waited, 2 * MINUTE, 2 * ALERT_DELAY), trickle * ramp(waited, 1.5 * MINUTE, 4 * MINUTE));
   const novelty = (proof + (1 - proof) * unproven * (1 - age)) * (1 - ramp(precedents, 0.5, 3));
-  const plain = { ...episode, earlier, novelty, compared: proof === 1, ended };
-  if (novelty === 1 && age < 0.5) return plain;
+  const risen = earlier > 0 ? aboveBackground(episode, cells, before, span, ended) : { ...episode, share: 1 };
+  const plain = {
+    ...{ first: risen.first, last: episode.last, count: risen.count, earlier: earlier + episode.count - risen.count },
+    ...{ moments: Math.min(moments, risen.count), novelty: novelty * risen.share, compared: proof === 1, ended },
+  };
+  if (plain.novelty === 1 && age < 0.5) return plain;
 
   // What is there all along can still come much more often.
   const surge = findSurge(stats, span, at - ALERT_DELAY);
   if (!surge || surge.onset <= episode.first || surge.onset > episode.last) return plain;
   const count = countOf(surge.onset, episode.last);
-  const surging = ramp(Math.log10(surge.factor), 0.3, 1);
-  return surging < novelty && age < 0.5
+  const surging = newsIn(surge.factor / growthOf(span, surge.onset));
+  return surging < plain.novelty && age < 0.5
     ? plain
-    : { first: surge.onset, last: episode.last, count, earlier: surge.before, novelty: surging, compared: true, ended };
+    : {
+        first: surge.onset,
+        last: episode.last,
+        count,
+        moments,
+        earlier: surge.before,
+        novelty: surging,
+        compared: true,
+        ended,
+      };
 }

@@ -1,11 +1,12 @@
 import { type Mechanism, mechanismOf } from "../../domain/mechanisms.js";
-import { sum } from "../../domain/statistics.js";
 import { detached } from "../../domain/text.js";
 import type { TimeWindow } from "../../domain/time.js";
 import { SERVER_KINDS, type ServerKind } from "../../estate/servers.js";
 import type { LogEntry } from "../../sources/ports.js";
+import { type Activity, ActivityTable } from "./activity.js";
 import { type PatternStats, PatternTable, type Sample, severityOf, soundsLikeTrouble } from "./patterns.js";
 import { type Frame, readStack, SOURCE } from "./stack.js";
+import { millisecondsIn } from "./timings.js";
 import { foldFamilies } from "./trends.js";
 
 /** What one entry says of a failure. */
@@ -37,8 +38,6 @@ export interface Trouble extends Account {
   stats: PatternStats;
   /** The service that a model takes it to be about. */
   saidToBeOf?: string | null;
-  /** Its entries by the replica that wrote them. */
-  instances: Map<string, number>;
 }
 
 export interface Troubles {
@@ -49,8 +48,7 @@ export interface Troubles {
   requestRows: PatternStats[];
   /** The first steps of those requests' paths. */
   routes: Set<string>;
-  /** When each replica last wrote; empty where none is known. Past 200 replicas, further ones are left out. */
-  instances: Map<string, number>;
+  activity: Activity;
 }
 
 const MAX_TEXT = 2000;
@@ -127,20 +125,17 @@ function accountOf({ message, raw }: Pick<LogEntry, "message" | "raw">): Account
 interface RowKind {
   isRequest: boolean;
   isTrouble: boolean;
+  /** It tells of work that went well or ill, and how long that took. */
+  isTimed: boolean;
   /** The addresses, statuses and routes that have a group of their own. */
   variants: Set<string>;
-}
-
-interface Instance {
-  name: string;
-  last: number;
-  byGroup: Map<PatternStats, number>;
 }
 
 const RECOVERED = /\b(?:alarm|alert|condition)s? (?:was |is )?(?:cleared|resolved)|\bback to normal\b|\bis UP\b/;
 const MAX_VARIANTS = 16;
 const MAX_ROUTES = 100;
-const MAX_INSTANCES = 200;
+/** Past this many entries, it no longer matters who wrote a routine one. */
+const RARE = 60;
 /** Past the first few, only one request in this many is searched for its route. */
 const ROUTE_EVERY = 37;
 
@@ -151,7 +146,7 @@ export class TroubleTable {
   /** Null where the sample holds all of its entry. Most samples are replaced, so those are read only at the end. */
   readonly #accounts = new WeakMap<Sample, Account | null>();
   readonly #routes = new Set<string>();
-  readonly #instances = new Map<string, Instance>();
+  readonly #activity = new ActivityTable();
 
   constructor(window: TimeWindow) {
     this.#groups = new PatternTable(window);
@@ -159,9 +154,10 @@ export class TroubleTable {
 
   /** `row` is the entry's pattern among all of the log's. */
   add(entry: LogEntry, row: PatternStats, source: string): void {
-    const { isRequest, isTrouble, variants } = this.#kinds.get(row) ?? this.#classify(entry, row);
-    const instance = entry.instance === undefined ? null : this.#instanceOf(entry.instance);
-    if (instance) instance.last = Math.max(instance.last, entry.time ?? 0);
+    const kind = this.#kinds.get(row) ?? this.#classify(entry, row);
+    const { isRequest, isTrouble, variants } = kind;
+    this.#activity.add(entry, source, kind);
+    if (row.count <= RARE) this.#activity.credit(entry, row);
     if (isRequest && (row.count < ROUTE_EVERY || row.count % ROUTE_EVERY === 0)) this.#noteRoute(entry);
     const hasFailed = isTrouble && (!isRequest || entry.level === "error" || entry.level === "fatal");
     const served = hasFailed && isRequest ? servedRequestIn(entry.raw) : null;
@@ -174,7 +170,7 @@ export class TroubleTable {
     const variant = isRequest ? requestVariant(served) : callVariant(entry);
     if (variants.size < MAX_VARIANTS && !variants.has(variant)) variants.add(detached(variant));
     const group = this.#groups.add(entry, source, `${row.pattern} ${variants.has(variant) ? variant : "others"}`);
-    if (group) instance?.byGroup.set(group, (instance.byGroup.get(group) ?? 0) + 1);
+    if (group) this.#activity.credit(entry, group);
     if (!group || this.#accounts.has(group.sample)) return;
     const isWhole = group.sample.raw === entry.raw && group.sample.message === entry.message;
     this.#accounts.set(group.sample, isWhole ? null : accountOf(entry));
@@ -183,29 +179,16 @@ export class TroubleTable {
   result(): Troubles {
     const { patterns, step } = this.#groups.digest();
     const members = new Map<PatternStats, PatternStats[]>();
-    const byInstance = (count: (instance: Instance) => number) =>
-      new Map([...this.#instances.values()].map((one) => [one.name, count(one)] as const).filter(([, n]) => n > 0));
     return {
       troubles: foldFamilies(patterns, members).map((stats) => ({
         ...(this.#accounts.get(stats.sample) ?? accountOf(stats.sample)),
         stats,
-        instances: byInstance(({ byGroup }) =>
-          sum((members.get(stats) ?? [stats]).map((one) => byGroup.get(one) ?? 0)),
-        ),
       })),
       step,
       requestRows: [...this.#kinds].flatMap(([row, { isRequest }]) => (isRequest ? row : [])),
       routes: this.#routes,
-      instances: byInstance(({ last }) => last),
+      activity: this.#activity.result(members),
     };
-  }
-
-  #instanceOf(name: string): Instance | undefined {
-    const known = this.#instances.get(name);
-    if (known || this.#instances.size >= MAX_INSTANCES) return known;
-    const instance = { name: detached(name), last: 0, byGroup: new Map() };
-    this.#instances.set(instance.name, instance);
-    return instance;
   }
 
   #classify({ message, raw, level }: LogEntry, row: PatternStats): RowKind {
@@ -214,7 +197,8 @@ export class TroubleTable {
     const isQuiet = level === "debug" || level === "trace";
     const worded = () => soundsLikeTrouble(row.pattern) || mechanismOf(message.slice(0, MAX_TEXT)) !== null;
     const isTrouble = served !== null || (!isQuiet && !RECOVERED.test(row.pattern) && (!isRoutine || worded()));
-    const kind = { isRequest: served !== null, isTrouble, variants: new Set<string>() };
+    const isTimed = (served !== null || !isTrouble) && millisecondsIn(raw) !== null;
+    const kind = { isRequest: served !== null, isTrouble, isTimed, variants: new Set<string>() };
     this.#kinds.set(row, kind);
     return kind;
   }

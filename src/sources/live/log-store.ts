@@ -173,8 +173,12 @@ export function storeSource(kind: string, config: Config, searches: Searches): L
         if (!writers) break;
         hasOthers ||= found.length > 0;
         if (writers.length === 0) continue;
-        for (const { lines, name, instance } of writers) {
-          const whence = { place: name ? `${search.query}\n${name}` : search.query, ...(instance && { instance }) };
+        for (const { lines, name, instance, node } of writers) {
+          const whence = {
+            place: name ? `${search.query}\n${name}` : search.query,
+            ...(instance && { instance }),
+            ...(node && { node }),
+          };
           const received = lines.map((line) => ({ ...line, time: Number(line.time / NANOS_A_MILLISECOND) }));
           await giveEntries(received, timeZone, (entry) => onEntry(Object.assign(entry, whence)));
         }

@@ -40,6 +40,15 @@ const WRITER_LABELS = [
   ...["log_file_path", "log_iostream"],
 ];
 
+const NODE_LABELS = [
+  "node",
+  "node_name",
+  "k8s_node_name",
+  "kubernetes_node_name",
+  "kubernetes_pod_node_name",
+  "kubernetes_host",
+];
+
 /** The lines of one stream of one container or host, oldest first. They are kept or left out together. */
 export interface Writer {
   /** Its labels, by which a person can find its lines among those of a query. */
@@ -48,6 +57,7 @@ export interface Writer {
   pod: string | null;
   /** The pod, or else the host. */
   instance: string | null;
+  node: string | null;
   containerOwner: string | null;
   lines: StoredLine[];
 }
@@ -64,7 +74,8 @@ export function writersOf(lines: StoredLine[], service: string): Writer[] {
     const pod = firstOf(labels, POD_LABELS);
     // A `host` that is a field of the line may be only the one that a request named.
     const host = firstOf(labels, ["host_name", "hostname", ...(text.includes('"host":') ? [] : ["host"])]);
-    const writer = writers.get(key) ?? { ...said, pod, instance: pod ?? host, lines: [] };
+    const node = pod && firstOf(labels, NODE_LABELS);
+    const writer = writers.get(key) ?? { ...said, pod, instance: pod ?? host, node, lines: [] };
     writers.set(key, writer);
     byLabels.set(labels, writer);
     return writer;

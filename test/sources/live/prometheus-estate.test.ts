@@ -64,6 +64,8 @@ describe.each(METRIC_SERVERS)("a real %s", (_, start) => {
       memory_used_ratio: [0.25, 0.75],
       restarts: [0, 4],
     });
+    expect(firstAndLast(cart, "cart-7d9f8b6c5d-x2x4q")).toEqual({ memory_used_ratio: [0.25, 0.75] });
+    expect(firstAndLast(cart, "cart-7d9f8b6c5d-k8p2z")).toEqual({ memory_used_ratio: [0.1, 0.1] });
     expect(firstAndLast(await read("pay", { ...alertFrom("cart", { cluster: "eu" }), ...UNTIL_ALERT }))).toEqual({
       cpu_cores: [0.25, 0.25],
       memory_bytes: [10, 10],

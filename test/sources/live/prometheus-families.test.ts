@@ -242,6 +242,18 @@ const ofTwo = (series) =>
 describe.each(METRIC_SERVERS)("a real %s", (_, start) => {
   const metricsWith = metricsOn(start);
 
+  test("tells which replica has become slow, and on which node", async () => {
+    const history = {};
+    for (const n of [0, 1, 2]) {
+      const labels = `job="cart",pod="cart-${n}",instance="10.0.0.${n}:80",node="node-${n}",status="200"`;
+      history[`http_request_duration_seconds_count{${labels}}`] = counter(10);
+      history[`http_request_duration_seconds_sum{${labels}}`] = n === 1 ? counter(0.2, 9) : counter(0.2);
+    }
+    const { items } = await (await metricsWith(history)).read("cart");
+    expect(metricShifts(items, WINDOW)[0]).toMatchObject({ kind: "latency", instance: "cart-1", peers: "stayed" });
+    expect(items.find(({ instance }) => instance === "cart-1").node).toBe("node-1");
+  });
+
   test("shows a rise in errors and latency under every family of names, and what each exporter measures", async () => {
     const history = {};
     for (const [index, [count, histogram, unit, outcomes, naming]] of REQUESTS.entries()) {
@@ -275,9 +287,9 @@ describe.each(METRIC_SERVERS)("a real %s", (_, start) => {
     }
     for (const [kind, [, series]] of Object.entries(EXPORTERS)) {
       const reading = await read(kind, { origin });
-      expect(
-        Object.fromEntries(reading.items.map(({ name, values }) => [name, Number(values.at(-1).toFixed(3))])),
-      ).toEqual(ofTwo(series));
+      expect(Object.fromEntries(Object.entries(firstAndLast(reading)).map(([name, [, last]]) => [name, last]))).toEqual(
+        ofTwo(series),
+      );
       expect("detail" in reading.state, kind).toBe(kind === "nginx");
     }
 

@@ -26,7 +26,10 @@ export const metricsOn =
     };
   };
 
-export const firstAndLast = ({ items }) =>
+/** Of the service's series, or of those of one replica. */
+export const firstAndLast = ({ items }, replica) =>
   Object.fromEntries(
-    items.map(({ name, values }) => [name, [values[0], values.at(-1)].map((v) => Number(v.toFixed(3)))]),
+    items
+      .filter(({ instance }) => instance === replica)
+      .map(({ commonName, values }) => [commonName, [values[0], values.at(-1)].map((v) => Number(v.toFixed(3)))]),
   );

@@ -121,6 +121,24 @@ function withOwnPod(series: string, labels: Labels): string {
 const either = (queries: string[]) => queries.join(" or ");
 const highest = (queries: string[]) => `max(${either(queries.map((each, index) => tagged(each, "family", index)))})`;
 
+/** The series that are read for each replica too. The mean costs the server far less than a quantile. */
+export const BY_REPLICA = [
+  "errors_per_second",
+  "latency_mean_seconds",
+  "cpu_throttled_ratio",
+  "memory_used_ratio",
+] as const;
+export const byReplicaName = (name: string): string => `${name} by replica`;
+/** Of more, the worst are read, and stand for the rest. */
+export const MAX_REPLICAS = 20;
+
+/** The labels that may name a replica, the most telling first. */
+export const REPLICA_LABELS = ["exported_pod", "k8s_pod_name", "exported_instance", "pod", "instance"];
+
+/** A container's series come from a node's kubelet, so their `instance` is no replica. */
+const byReplica = (template: string, { names }: Family): string =>
+  template.replace(/\b(sum|max)\(/g, `$1 by (${names ? "pod" : ["node", ...REPLICA_LABELS].join(", ")}) (`);
+
 interface Plan {
   /** Two, unless the names are very long: quantiles, which cost the server most, go apart from the rest. */
   queries: string[];
@@ -193,6 +211,18 @@ export function planQueries(byMetric: Survey, service: string, place: Home, over
     if (fitting.length < queries.length)
       cuts.push(`${name}: ${fitting.length} of its ${queries.length} kinds of metric fit in a query`);
     queryOf.set(name, combined(fitting));
+  }
+  for (const name of BY_REPLICA.filter((one) => !overridden.has(one))) {
+    // Where other labels name the service, the pod is that of a proxy or a collector, unless they are the pod's own.
+    const [query] = FAMILIES.filter(
+      ({ names, kind, exported }) => (names ?? ["pod"]).includes("pod") && !(kind && exported),
+    ).flatMap((family) =>
+      fill(
+        family,
+        [family.series[name] ?? []].flat().map((template) => byReplica(template, family)),
+      ),
+    );
+    if (query) queryOf.set(byReplicaName(name), `topk(${MAX_REPLICAS}, ${query})`);
   }
   const together = (lot: [string, string][]) => either(lot.map(([name, query]) => tagged(query, SERIES_LABEL, name)));
   const byCost = groupBy(queryOf, ([name]) => name === QUANTILES);

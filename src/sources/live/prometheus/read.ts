@@ -1,4 +1,4 @@
-import { PLACE_LABELS } from "../../../config/labels.js";
+import { firstOf, PLACE_LABELS } from "../../../config/labels.js";
 import { fillTemplate } from "../../../config/query-template.js";
 import type { Service } from "../../../domain/catalog.js";
 import type { Origin } from "../../../domain/incident.js";
@@ -16,7 +16,7 @@ import { confinedTo, isAlerts, measuredPart, narrowedTo } from "./alert-expressi
 import { noted } from "./api.js";
 import { FAMILIES, MEASURES, RATE_RANGE, SERIES_NAMES } from "./families.js";
 import { placeOfSeries } from "./labels.js";
-import { planQueries, SERIES_LABEL } from "./plan.js";
+import { BY_REPLICA, byReplicaName, MAX_REPLICAS, planQueries, REPLICA_LABELS, SERIES_LABEL } from "./plan.js";
 import type { RangeSeries } from "./range.js";
 import type { Server } from "./server.js";
 import { rowsIn } from "./survey.js";
@@ -32,6 +32,29 @@ function withoutWarmUp<Rate extends Series>(series: Rate, window: TimeWindow): R
   const start = series.times.findIndex((time) => time >= first + RATE_RANGE);
   return start < 0 ? [] : [{ ...series, times: series.times.slice(start), values: series.values.slice(start) }];
 }
+
+/** Each replica's series, where a service has several. Those that end latest and highest are kept. */
+const ofReplicas = (all: RangeSeries[], queryOf: Map<string, string>) =>
+  BY_REPLICA.flatMap((name) => {
+    const series = all
+      .filter(({ labels }) => labels[SERIES_LABEL] === byReplicaName(name))
+      .sort((a, b) => (b.times.at(-1) ?? 0) - (a.times.at(-1) ?? 0) || (b.values.at(-1) ?? 0) - (a.values.at(-1) ?? 0))
+      .slice(0, 2 * MAX_REPLICAS)
+      .map(({ labels, times, values }) => {
+        const owner = { instance: firstOf(labels, REPLICA_LABELS), node: labels.node };
+        const told = Object.entries(owner).flatMap(([label, value]) =>
+          value ? `${label}=${quoted(clip(value, 150))}` : [],
+        );
+        return {
+          name: `${name}{${told.join(",")}}`,
+          times,
+          values,
+          place: queryOf.get(byReplicaName(name)),
+          declared: MEASURES[name],
+        };
+      });
+    return series.length > 1 ? series : [];
+  });
 
 /** The place without what a query has a matcher for, since its writer has then said where its series are. */
 function leftOpenBy(query: string, place: Home): Home {
@@ -100,7 +123,11 @@ export async function readMetrics(
       const usual = { name, times, values, place: plan.queryOf.get(name), declared: MEASURES[name] };
       return usual.declared.kind === "traffic" ? withoutWarmUp(usual, window) : usual;
     });
-    return { ...plan, items, answered: replies.every(Boolean) && surveyed.gaps.length === 0 };
+    return {
+      ...plan,
+      items: [...items, ...ofReplicas(series, plan.queryOf)],
+      answered: replies.every(Boolean) && surveyed.gaps.length === 0,
+    };
   }
 
   async function runWritten(name: string, template: string, place: Home): Promise<Series[]> {

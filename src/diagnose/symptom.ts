@@ -1,0 +1,138 @@
+import type { Anomaly, Scene } from "../detect/detect.js";
+import type { Slug } from "../domain/ids.js";
+import { type FaultKind, mechanismNamed } from "../domain/mechanisms.js";
+import { highest, ramp, sum } from "../domain/statistics.js";
+import { walk } from "../estate/estate.js";
+import { type Blame, blameOf, byService, isOwn, onsetOf, scaled, scoreOf } from "./blame.js";
+import { beyond, downTo, PARAMETERS as P } from "./parameters.js";
+
+/** A cause must explain the symptom that alerted: it is of a kind that can, there is enough of it, and it came just before. */
+
+interface Symptom {
+  began: number;
+  /** How long after the fact its source may have shown it. */
+  lag: number;
+  /** The alerting service has begun to fail requests, and has logged this many of them. */
+  isFailing: boolean;
+  failures: number;
+}
+
+export const isQueue = (anomaly: Anomaly): boolean => anomaly.type === "shift" && anomaly.shift.of === "queue";
+
+/** What the alerting service shows of the alert's complaint. Null if its own data show nothing clear. */
+function symptomOf(blames: Blame[], { alert }: Scene): Symptom | null {
+  const shown = [...new Set(blames.filter(({ weight }) => weight > P.aside).map(({ anomaly }) => anomaly))].filter(
+    ({ service, began, ended, strength }) =>
+      service === alert.service &&
+      began !== null &&
+      (ended ?? alert.at) >= alert.at - P.moment &&
+      strength >= P.unlikely,
+  );
+  const failing = shown.filter(
+    (one) =>
+      one.shows === "failure" &&
+      one.type !== "process" &&
+      (one.type !== "error" || (one.error.episode?.compared && !one.isFew)),
+  );
+  const fitting = {
+    failure: failing,
+    slowness: shown.filter(({ shows }) => shows === "slowness"),
+    backlog: shown.filter(isQueue),
+  };
+  const named = alert.complaint ? fitting[alert.complaint] : [];
+  const all = named.length > 0 ? named : [...failing, ...fitting.slowness];
+  const strongest = highest(all, ({ strength }) => strength)?.strength ?? 0;
+  const first = highest(
+    all.filter(({ strength }) => strength >= strongest * P.guessed),
+    ({ began }) => -(began ?? 0),
+  );
+  if (!first?.began) return null;
+  const failures = failing.map((one) =>
+    one.type === "error" && one.error.served ? (one.error.episode?.count ?? 0) : 0,
+  );
+  // A queue has been filling for a while by the time that it stands out.
+  const filling = isQueue(first) ? (alert.at - first.began) / 2 : 0;
+  return {
+    began: first.began,
+    lag: (first.lag ?? 0) + filling,
+    isFailing: failing.length > 0,
+    failures: sum(failures),
+  };
+}
+
+/** The kinds of error that make requests wait. */
+const DELAYING: FaultKind[] = ["slow", "lock", "connections", "dns", "network", "rate_limit", "out_of_memory"];
+
+function fitOf(blame: Blame, symptom: Symptom, { alert }: Scene): number {
+  const { anomaly, mechanism, explains } = blame;
+  if (anomaly.began === null || (anomaly.type !== "error" && anomaly.shows === null)) return 1;
+  const before = symptom.began - symptom.lag - anomaly.began;
+  // The alerting service lived with it for that long, or suffered before it came.
+  const lived = beyond(before, P.afterChange);
+  const late = beyond(anomaly.began - (anomaly.lag ?? 0) - symptom.began, 2 * P.moment);
+  if (anomaly.type !== "error") return anomaly.type === "shift" ? downTo(2 * P.unlikely, Math.max(lived, late)) : 1;
+
+  const { episode } = anomaly.error;
+  const statesCause = explains && mechanism === anomaly.mechanism && !mechanism.caught && mechanism.side !== "request";
+  // Such a line is often written once, and then only its effects are.
+  const isFirst = episode?.compared && episode.earlier === 0 && before <= P.moment && late === 0;
+  if (statesCause && isFirst) return Math.max(1, P.guessed / anomaly.strength);
+  const cannotDelay = alert.complaint === "slowness" && !symptom.isFailing && !DELAYING.includes(mechanism.kind);
+  const isTooFew = 1 - ramp((episode?.count ?? 1) / symptom.failures, P.aside, P.alert);
+  const doubts = [
+    downTo(episode?.compared ? P.unlikely : P.explained, mechanism.lasts ? 0 : lived),
+    downTo(2 * P.unlikely, late),
+    downTo(P.unlikely, Number(cannotDelay)),
+    downTo(P.unlikely, statesCause ? 0 : isTooFew),
+  ];
+  return doubts.reduce((all, doubt) => all * doubt);
+}
+
+/** The ways in which a sound service fails when too much is asked of it. */
+const OF_LOAD: FaultKind[] = ["slow", "connections", "cpu", "backlog", "rate_limit"];
+
+const isOfLoad = ({ mechanism, entity }: Blame): boolean =>
+  entity === undefined && (OF_LOAD.includes(mechanism.kind) || mechanism.caught === "readily");
+
+/** A service that suffers under load has too much of it, if its requests, or those of a caller, had just multiplied. */
+function bySurge(blames: Blame[], { estate, anomalies, sights, alert }: Scene): Blame[] {
+  const surges = anomalies.filter((one) => one.type === "shift" && one.isSurge && (one.ended ?? alert.at) >= alert.at);
+  const surgeAt = (service: Slug) => highest(surges, (one) => (one.service === service ? one.strength : Number.NaN));
+  return [...byService(blames)].flatMap(([service, own]) => {
+    const above = sights.get(service)?.isCounted ? [] : walk(service, estate.callers).keys();
+    const [surge] = [service, ...above].flatMap((name) => surgeAt(name) ?? []);
+    const harm = own.filter((blame) => blame.anomaly !== surge && isOfLoad(blame) && blame.grade !== "aside");
+    const isHarmed = harm.some((blame) => blame.anomaly.shows && blame.weight >= P.thin / 2);
+    // Retries and a queue that is worked off come after the trouble.
+    const lead = (onsetOf(harm) ?? 0) - (surge?.began ?? 0);
+    const cameFirst = lead >= -(surge?.lag ?? 0) - P.moment / 3 && lead <= P.lag;
+    if (!surge || !isHarmed || !cameFirst) return own;
+    const more = { service, mechanism: mechanismNamed("surge"), explains: true, caught: "readily" } as const;
+    const rest = own.filter(({ anomaly }) => anomaly !== surge);
+    return [
+      blameOf(surge, "indirect", Math.min(1, scoreOf(harm.filter(isOwn)) + P.hint), more),
+      ...rest.map((blame) => (harm.includes(blame) ? { ...blame, explains: false } : blame)),
+    ];
+  });
+}
+
+export function bySymptom(blames: Blame[], scene: Scene): Blame[] {
+  const symptom = symptomOf(blames, scene);
+  const { complaint, service } = scene.alert;
+  const onset = symptom?.began ?? onsetOf(blames.filter(({ anomaly }) => anomaly.shows));
+  function fit(blame: Blame): number {
+    const { anomaly, mechanism, inference } = blame;
+    // Services shrink all day, so a replica's silence means something only if the trouble came with it.
+    if (anomaly.type === "work-ends" && anomaly.instance)
+      return downTo(P.aside, beyond(Math.abs(anomaly.began - (onset ?? 0)), 2 * P.moment));
+    // Whoever empties a queue has less to do when its senders fail, and its pause fails no request.
+    const isAlertsQueue = inference?.by === "queue" && inference.queue.service === service;
+    if (mechanism.name === "stalled-consumer")
+      return !complaint || complaint === "backlog" || isAlertsQueue ? 1 : P.unlikely;
+    return symptom ? fitOf(blame, symptom, scene) : 1;
+  }
+  return bySurge(
+    blames.map((blame) => scaled(blame, fit(blame))),
+    scene,
+  );
+}

@@ -49,6 +49,8 @@ function createProgram(dispatch: (command: Command, perform: Perform, given: unk
     .description("triage an incident: a known one, a new one, or an alert's")
     .argument("[incident]", "an id like INC-002")
     .option("--service <name>", "open an incident on this service")
+    .option("--namespace <name>", "its namespace (default: that of its recent alerts)")
+    .option("--cluster <name>", "its cluster (default: likewise)")
     .option("--title <text>", "its title")
     .option("--severity <level>", "SEV1, SEV2 or SEV3 (default: SEV2)")
     .option("--at <time>", "when it began, like 2026-07-05T09:02:00Z (default: now)")
@@ -70,10 +72,26 @@ function createProgram(dispatch: (command: Command, perform: Perform, given: unk
     "watch whether a run's action helped, until that can be told; needs no worker",
   );
   add("ask <run> <question>", runs, "askCommand").description("ask a follow-up question on a run");
-  add("resolve <incident>", incidents, "resolveCommand")
+  const corrections = () => import("./commands/corrections.js");
+  const onIncident = (verb: "incident" | "acknowledge" | "correct" | "resolve" | "reopen") =>
+    add(`${verb} <incident>`, corrections, `${verb}Command`).option("--outage", "all the incidents of its outage");
+  const concluding = (verb: "correct" | "resolve") =>
+    onIncident(verb)
+      .option("--cause <name>", 'what was at fault, or "false alarm"')
+      .option("--note <text>", "what mended it; shown when the fault comes back")
+      .option("--new-cause", "keep a cause that is nearly a known name")
+      .option("--overwrite", "replace what somebody else has said")
+      .option("--yes", "ask nothing");
+  onIncident("incident").description("print how an incident stands: its owner, cause, outage and proposal");
+  onIncident("acknowledge")
+    .description("say that an incident has been seen, and who has it")
+    .option("--owner <name>", 'who has it, or "" for nobody (default: you, unless it has an owner)');
+  concluding("correct").description("record what an incident really is, and leave it open");
+  concluding("resolve")
     .description("end an incident, and record what it really was")
-    .option("--cause <service>", "the service that was at fault")
-    .option("--note <text>", "what mended it; shown when the fault comes back");
+    .option("--at <time>", "when it ended (default: now)");
+  onIncident("reopen").description("open a resolved incident again");
+  add("detach <incident>", corrections, "detachCommand").description("take an incident out of its outage, for good");
   add("post-mortem <incident>", incidents, "postMortemCommand").description(
     "print a draft of an incident's post-mortem, in Markdown",
   );

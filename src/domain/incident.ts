@@ -69,8 +69,14 @@ export const Origin = z.strictObject({
 });
 export type Origin = z.infer<typeof Origin>;
 
+type Where = Pick<Origin, "namespace" | "cluster">;
+
+/** Whether what a person said of an incident's place, which may be nothing, allows it to be this one. */
+export const mayBeIn = (said: Where, { namespace, cluster }: Where): boolean =>
+  (said.namespace ?? namespace) === namespace && (said.cluster ?? cluster) === cluster;
+
 /** Such as "namespace shop, cluster eu-1". Empty if neither is known. */
-export const placeInWords = ({ namespace, cluster }: Partial<Pick<Origin, "namespace" | "cluster">> = {}): string =>
+export const placeInWords = ({ namespace, cluster }: Partial<Where> = {}): string =>
   [namespace && `namespace ${namespace}`, cluster && `cluster ${cluster}`].filter(Boolean).join(", ");
 
 /** An alert as its incident lists it: redacted and bounded. */

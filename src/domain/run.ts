@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Action } from "./action.js";
 import { Confidence, Dependency, Finding, SourceState, Suspect } from "./assessment.js";
 import { Entity, Fault, ownerOf } from "./fault.js";
-import { Conclusion } from "./handling.js";
+import { Conclusion, FALSE_ALARM } from "./handling.js";
 import { IncidentId, RunId, Slug, toSlug } from "./ids.js";
 import { Incident, LaterAlert, Severity, SeverityRise } from "./incident.js";
 import { ServiceNames } from "./names.js";
@@ -289,7 +289,8 @@ export const speaksForIncident = (run: Run): boolean =>
 /** Whether its report puts the trouble down to `cause`. */
 export function blames(run: Run, cause: Slug): boolean {
   const first = reportOf(outcomeOf(run))?.affected_services[0];
-  const fault = !run.disagreement && (run.fault?.service ?? first) === first ? run.fault : null;
+  if (run.overruled && !run.fault) return cause === FALSE_ALARM;
+  const fault = (!run.disagreement || run.overruled) && (run.fault?.service ?? first) === first ? run.fault : null;
   return (fault ? toSlug(ownerOf(fault)) : first) === cause;
 }
 
@@ -301,6 +302,12 @@ export const needsSecondLook = ({ confidence, action }: Run): boolean =>
   confidence !== "high" || Boolean(action?.executed_at);
 
 export const LOOK_AGAIN_AFTER_MS = 5 * MINUTE;
+
+/** Whether a person has put its incident down to something else than its report does. */
+export const isCorrected = (run: Run): boolean => {
+  const cause = run.conclusion?.cause;
+  return cause ? !blames(run, cause) : false;
+};
 
 export const isFinished = (status: RunStatus): boolean =>
   status === "done" || status === "failed" || status === "cancelled";

@@ -4,6 +4,7 @@ import { ownerOf } from "../domain/fault.js";
 import { FALSE_ALARM } from "../domain/handling.js";
 import { type IncidentId, type Slug, toSlug, UNKNOWN_SERVICE } from "../domain/ids.js";
 import { spell } from "../domain/names.js";
+import { quoted } from "../domain/text.js";
 import type { AppContext } from "../runs/revise.js";
 import { confirmedReviews } from "../store/records/reviews.js";
 import { loadLatestRuns } from "../store/records/runs.js";
@@ -43,6 +44,11 @@ export function nearest(slug: Slug, known: Map<Slug, string>): string[] {
   const near = index.search(slug, { fuzzy: slug.length > 4 ? 2 : 1, prefix: true });
   return near.slice(0, 3).flatMap(({ id }) => known.get(id) ?? []);
 }
+
+export const didYouMean = (names: string[]): string => (names.length > 0 ? ` Did you mean ${names.join(" or ")}?` : "");
+
+export const unknownCauseText = (cause: string, meant: string[]): string =>
+  `Nothing named ${quoted(cause)} is known.${didYouMean(meant)}`;
 
 /** Null if the cause is known, and otherwise what may have been meant, which may be nothing. */
 export async function doubtCause(context: AppContext, id: IncidentId, cause: string): Promise<string[] | null> {

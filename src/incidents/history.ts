@@ -1,6 +1,6 @@
 import type { AuditEntry } from "../domain/action.js";
 import { passOver } from "../domain/errors.js";
-import type { Handling } from "../domain/handling.js";
+import { FALSE_ALARM, type Handling } from "../domain/handling.js";
 import type { IncidentId } from "../domain/ids.js";
 import type { Incident, IncidentAlert, Origin, SeverityRise } from "../domain/incident.js";
 import { type ServiceNames, spell } from "../domain/names.js";
@@ -86,10 +86,13 @@ export function alertCount({ alerts: { firing, ended } }: History): string | nul
   return `${plural(firing, "alert")} firing${ended > 0 ? `, ${atLeast}${ended.toLocaleString("en-US")} ended` : ""}`;
 }
 
+export const firingAlerts = ({ alerts: { firing } }: History): string | null =>
+  firing > 0 ? `It has ${plural(firing, "alert")} firing.` : null;
+
 /** How the first triage did, as a sentence. Null if there has been none. */
 export function firstVerdict({ first_suspect: first, conclusion, say }: History): string | null {
   if (!first) return null;
   const suspected = `The first triage suspected ${say(first.service)}, with ${first.confidence} confidence`;
-  if (!conclusion?.cause) return `${suspected}.`;
+  if (!conclusion?.cause || conclusion.cause === FALSE_ALARM) return `${suspected}.`;
   return `${suspected}, and was ${wasRight(first, conclusion.cause) ? "right" : "wrong"}.`;
 }

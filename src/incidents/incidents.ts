@@ -1,8 +1,17 @@
+import { isDeepStrictEqual } from "node:util";
 import { describeError, passOver, Refusal } from "../domain/errors.js";
 import { type IncidentId, type RunId, type Slug, toSlug } from "../domain/ids.js";
-import { Incident, type IncidentStatus, MAX_TITLE_LENGTH, type Severity } from "../domain/incident.js";
+import {
+  Incident,
+  type IncidentStatus,
+  MAX_TITLE_LENGTH,
+  mayBeIn,
+  type Origin,
+  type Severity,
+} from "../domain/incident.js";
 import { quoted } from "../domain/text.js";
 import { toTimestamp } from "../domain/time.js";
+import { placeOfAlert } from "../estate/place.js";
 import type { AppContext } from "../runs/revise.js";
 import type { Page, PageQuery } from "../runs/runs.js";
 import { backlogFull, backlogRoom, enqueue, nextRun } from "../runs/submit.js";
@@ -13,13 +22,14 @@ import {
   INCIDENT_POSITION,
   incidentBatch,
   loadIncidentIds,
+  loadIncidents,
   newIncidentRecord,
   positionOf,
 } from "../store/records/incidents.js";
 import { fromCursor, mergeBatches, toCursor } from "../store/records/rows.js";
 import { runBatch } from "../store/records/runs.js";
 import { measureAccuracy } from "./accuracy.js";
-import { acknowledgeIncident } from "./acknowledge.js";
+import { type Acknowledging, acknowledgeIncident } from "./acknowledge.js";
 import { originOf, storableSummary } from "./alerts.js";
 import { doubtCause, knownCauses } from "./causes.js";
 import { recordChange, recordRollouts } from "./changes.js";
@@ -28,11 +38,14 @@ import { alertPage, loadHistory } from "./history.js";
 import { createIntake } from "./intake.js";
 import { draftPostMortem } from "./post-mortem.js";
 import { reopenIncident } from "./reopen.js";
-import { correctIncident, resolveIncident } from "./resolve.js";
+import { type Correcting, correctIncident, type Resolving, resolveIncident } from "./resolve.js";
 
 export interface NewIncident {
   /** As its owner spells it. */
   service: string;
+  /** Left out, these are those of the service's recent alerts, if they all agree. */
+  namespace?: string;
+  cluster?: string;
   title: string;
   summary?: string;
   severity?: Severity;
@@ -51,8 +64,26 @@ async function listPage(
   return { items, next: last && found.length > limit ? toCursor(positionOf(last)) : null };
 }
 
-function checkIncident(given: NewIncident) {
-  const origin = originOf({ name: given.service });
+const RECENT_INCIDENTS = 200;
+
+/** Where a person's incident is. What they left unsaid comes from recent alerts, on the service or in the namespace. */
+async function placed({ sources, store }: AppContext, origin: Origin, service: Slug): Promise<Origin> {
+  const { namespace, cluster } = origin;
+  const recent = await sources.incidents.find({ ...(!namespace && { service }), limit: RECENT_INCIDENTS });
+  const stored = await loadIncidents(
+    store,
+    recent.map(({ id }) => id),
+  ).catch(passOver());
+  const alerted = (stored ?? []).flatMap(({ record }) => (record.origin?.kind ? placeOfAlert(record.origin) : []));
+  const [place, ...others] = alerted.filter((each) => mayBeIn(origin, each));
+  if (!place || others.some((other) => !isDeepStrictEqual(other, place))) return origin;
+  const labels = place.environment ? { environment: place.environment } : origin.labels;
+  return { ...origin, namespace: namespace ?? place.namespace, cluster: cluster ?? place.cluster, labels };
+}
+
+async function checkIncident(context: AppContext, given: NewIncident) {
+  const [namespace, cluster] = [given.namespace?.trim() || null, given.cluster?.trim() || null];
+  const origin = originOf({ name: given.service, namespace, cluster });
   const service = toSlug(origin.workload);
   const title = excerpt(given.title, MAX_TITLE_LENGTH);
   if (!service) throw new Refusal("invalid", `service: must hold a letter or a digit; got ${quoted(given.service)}`);
@@ -68,11 +99,12 @@ function checkIncident(given: NewIncident) {
     title,
   });
   if (!fields.success) throw new Refusal("invalid", describeError(fields.error));
-  return { fields: fields.data, origin };
+  return { fields: fields.data, origin: await placed(context, origin, service) };
 }
 
-async function open({ sources, store }: AppContext, given: NewIncident): Promise<Incident> {
-  const { fields, origin } = checkIncident(given);
+async function open(context: AppContext, given: NewIncident): Promise<Incident> {
+  const { sources, store } = context;
+  const { fields, origin } = await checkIncident(context, given);
   const written = await sources.catalog.incidents();
   for (;;) {
     const ids = await loadIncidentIds(store, written);
@@ -88,7 +120,7 @@ async function openAndTriage(
   requestId: string,
 ): Promise<{ incident: IncidentId; run: RunId | null }> {
   const { config, sources, store } = context;
-  const { fields, origin } = checkIncident(given);
+  const { fields, origin } = await checkIncident(context, given);
   const written = await sources.catalog.incidents();
   for (;;) {
     // The ids come first: a twin of this request that commits after the receipt is read has then taken ours.
@@ -104,6 +136,14 @@ async function openAndTriage(
     await enqueue(context, [queued.run]);
     return { incident: record.incident.id, run: queued.run.run_id };
   }
+}
+
+/** What people can do to an incident and to an outage alike. */
+export interface Operations<Id> {
+  acknowledge(id: Id, given: Acknowledging): Promise<unknown>;
+  correct(id: Id, given: Correcting): Promise<unknown>;
+  resolve(id: Id, given: Resolving): Promise<unknown>;
+  reopen(id: Id, given: { by: string }): Promise<unknown>;
 }
 
 export const createIncidents = (context: AppContext) => ({

@@ -1,9 +1,11 @@
+import { z } from "zod";
 import { heartbeatMs } from "../config/config.js";
-import type { Handling } from "../domain/handling.js";
-import type { IncidentId, RunId } from "../domain/ids.js";
-import type { Incident } from "../domain/incident.js";
+import { Handling } from "../domain/handling.js";
+import { IncidentId, RunId } from "../domain/ids.js";
+import { Incident } from "../domain/incident.js";
 import { plainName, spell } from "../domain/names.js";
-import type { Outage } from "../domain/outage.js";
+import { Outage } from "../domain/outage.js";
+import { plural } from "../domain/text.js";
 import { DAY, toTimestamp } from "../domain/time.js";
 import { readersOf } from "../notify/destinations.js";
 import { updateRows } from "../notify/outbox.js";
@@ -20,27 +22,35 @@ import {
   outageRemoval,
   outagesEndedBy,
   outagesToUpdateBy,
+  type StoredOutage,
   updateDueAt,
 } from "../store/records/outages.js";
 import { mergeBatches, type Put } from "../store/records/rows.js";
 import { loadRun } from "../store/records/runs.js";
 import { acknowledgeOutage } from "./acknowledge.js";
+import { requireOutage } from "./change.js";
 import { reopenOutage } from "./reopen.js";
 import { correctOutage, resolveOutage } from "./resolve.js";
 
 /** An outage after its runs have joined it: reading it, its end, and what people are told of it. */
 
-export interface OutageDetail extends Outage, Handling {
-  /** As they stand now, in the order that they joined, each with the run that brought it in. The first 500. */
-  incidents: { incident: Incident; run_id: RunId }[];
-}
+export const OutageDetail = Outage.extend({
+  ...Handling.shape,
+  known_by: IncidentId.describe("The incident that has its report, or else one that keeps it open."),
+  firing: z.int().describe("For how many of `incidents` an alert still fires."),
+  incidents: z
+    .array(z.strictObject({ incident: Incident, run_id: RunId }))
+    .describe("As they stand now, in the order that they joined, each with the run that brought it in. The first 500."),
+});
+export type OutageDetail = z.infer<typeof OutageDetail>;
+
+export const firingText = ({ firing }: OutageDetail): string | null =>
+  firing > 0 ? `Alerts still fire for ${plural(firing, "incident")}.` : null;
 
 const MAX_LISTED = 500;
 
-async function describeOutage(context: AppContext, id: string | undefined): Promise<OutageDetail | null> {
-  const stored = id ? await loadOutage(context.store, id) : null;
-  if (!stored) return null;
-  const { outage } = await asItStands(context, stored.record);
+async function describeOutage(context: AppContext, { record }: StoredOutage): Promise<OutageDetail> {
+  const { outage, handling, held_by } = await asItStands(context, record);
   const members = await listMembers(context.store, outage.id, { limit: MAX_LISTED });
   const ids = members.map(({ incident_id }) => incident_id);
   const current = await currentIncidents(context, ids);
@@ -48,20 +58,34 @@ async function describeOutage(context: AppContext, id: string | undefined): Prom
     const incident = current.get(incident_id)?.incident;
     return incident ? [{ incident, run_id }] : [];
   });
-  return { ...outage, ...stored.record.handling, incidents };
+  const firing = [...current.values()].filter(({ isFiring }) => isFiring).length;
+  return { ...outage, ...handling, known_by: outage.report?.incident_id ?? held_by, firing, incidents };
 }
 
-export const createOutages = (context: AppContext) => ({
-  /** By a run's `outage_id`. Null if there is none, or retention has removed it. */
-  get: (id: string) => describeOutage(context, id),
-  /** The latest outage that an incident is part of. */
-  of: async (incident: IncidentId) => describeOutage(context, (await outageIdsOf(context.store, incident))[0]),
-  /** These do to all its incidents what those of `Incidents` do to one. Incidents that join later get its owner and cause. */
-  acknowledge: acknowledgeOutage.bind(null, context),
-  correct: correctOutage.bind(null, context),
-  resolve: resolveOutage.bind(null, context),
-  reopen: reopenOutage.bind(null, context),
-});
+export function createOutages(context: AppContext) {
+  async function get(id: string | undefined) {
+    const stored = id ? await loadOutage(context.store, id) : null;
+    return stored && describeOutage(context, stored);
+  }
+  const describe = async (id: string) => describeOutage(context, await requireOutage(context, id));
+  const changing =
+    <Given>(change: (context: AppContext, id: string, given: Given) => Promise<void>) =>
+    (id: string, given: Given) =>
+      change(context, id, given).then(() => describe(id));
+  return {
+    /** By a run's `outage_id`. Null if there is none, or retention has removed it. */
+    get,
+    /** As `get`, but refuses an id that is not known. */
+    describe,
+    /** The latest outage that an incident is part of. */
+    of: async (incident: IncidentId) => get((await outageIdsOf(context.store, incident))[0]),
+    /** These do to all its incidents what those of `Incidents` do to one. Those that join later get its owner and cause. */
+    acknowledge: changing(acknowledgeOutage),
+    correct: changing(correctOutage),
+    resolve: changing(resolveOutage),
+    reopen: changing(reopenOutage),
+  };
+}
 export type Outages = ReturnType<typeof createOutages>;
 
 /** The open outages for which no alert is known to fire. For all the others it reads one incident each. */

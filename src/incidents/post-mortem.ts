@@ -1,10 +1,12 @@
 import type { Account } from "../domain/account.js";
 import type { AuditEntry } from "../domain/action.js";
 import { passOver } from "../domain/errors.js";
+import { causeInWords } from "../domain/handling.js";
 import type { IncidentId } from "../domain/ids.js";
 import type { Incident, IncidentAlert } from "../domain/incident.js";
 import { groupBy } from "../domain/statistics.js";
 import { clip, duration, oneLine, plural } from "../domain/text.js";
+import { MINUTE } from "../domain/time.js";
 import { accountOf } from "../report/account.js";
 import { precedentText, summarize } from "../report/summary.js";
 import type { AppContext } from "../runs/revise.js";
@@ -44,6 +46,7 @@ function facts(history: History): string {
     `**Service:** ${text(history.say(service))}`,
     `**Opened:** ${time(opened_at)} UTC`,
     resolved_at ? `**Resolved:** ${time(resolved_at)} UTC, after ${lasted}` : `**Status:** ${status}`,
+    history.owner && `**Owner:** ${text(history.owner)}`,
     alerts && `**Alerts:** ${alerts}`,
   ]);
 }
@@ -56,7 +59,7 @@ function cause(history: History, accounts: Account[]): (string | null)[] {
   );
   return [
     conclusion?.cause
-      ? `The cause was **${text(history.say(conclusion.cause))}**, as confirmed by ${text(conclusion.by)}.`
+      ? `The cause was **${text(causeInWords(conclusion.cause, history.names))}**, as confirmed by ${text(conclusion.by)}.`
       : `Nobody has confirmed a cause. ${toWrite("what it really was.")}`,
     note?.join("\n") ?? null,
     text(firstVerdict(history) ?? ""),
@@ -102,10 +105,19 @@ const EVENTS: Partial<Record<AuditEntry["event"], string>> = {
   proposed: "was proposed",
 };
 
+/** None of these repeats a cause or a note, which may since have been put right. */
+const DEEDS: Partial<Record<AuditEntry["event"], string>> = {
+  acknowledged: "acknowledged the incident",
+  assigned: "changed its owner",
+  amended: "recorded the cause and the note",
+  detached: "took it out of its outage",
+  resolved: "resolved the incident",
+  reopened: "reopened the incident",
+  cancelled: "cancelled a triage",
+};
+
 function happened({ event, actor, action }: AuditEntry): string {
-  if (event === "resolved") return `${actor} resolved the incident.`;
-  if (event === "amended") return `${actor} recorded the cause and the note.`;
-  if (event === "cancelled") return `${actor} cancelled a triage.`;
+  if (DEEDS[event]) return `${actor} ${DEEDS[event]}.`;
   const subject = action ? `${action.name} on ${action.service}` : "an action";
   const isDecision = event === "approved" || event === "rejected";
   return isDecision ? `${actor} ${event} ${subject}.` : `${subject} ${EVENTS[event] ?? event}.`;
@@ -116,7 +128,10 @@ function timeline(
   accounts: Account[],
 ): (string | null)[] {
   const { opened_at, resolved_at } = incident;
-  const endedByItself = resolved_at && !audit.some(({ event }) => event === "resolved");
+  // A person may have given an earlier end than the time at which they said so.
+  const isAudited = audit.some(
+    ({ event, at }) => event === "resolved" && Math.abs(Date.parse(at) - Date.parse(resolved_at ?? "")) < MINUTE,
+  );
   const seen = firstOfEach(
     accounts.flatMap(({ moments }) => moments),
     ({ text: what }) => what,
@@ -128,7 +143,7 @@ function timeline(
     ...(rise ? [[rise.at, `The severity rose to ${rise.to}, by ${rise.alert}`] satisfies Moment] : []),
     ...accounts.map(runMoment),
     ...audit.toReversed().map((entry): Moment => [entry.at, happened(entry)]),
-    ...(endedByItself ? [[resolved_at, "The incident was resolved."] satisfies Moment] : []),
+    ...(resolved_at && !isAudited ? [[resolved_at, "The incident ended."] satisfies Moment] : []),
   ];
   const rows = moments
     .sort(([a], [b]) => Date.parse(a) - Date.parse(b))

@@ -13,7 +13,7 @@ import type { OutageRecord } from "../store/records/outages.js";
 import { firstSuspectOf, type Review } from "../store/records/reviews.js";
 import { loadLatestRuns } from "../store/records/runs.js";
 import { isAhead, storableSummary } from "./alerts.js";
-import { doubtCause } from "./causes.js";
+import { doubtCause, unknownCauseText } from "./causes.js";
 import { actorOf, type Changer, changeIncident, changeOutage, requireOutage, reviseOutage } from "./change.js";
 
 /** Saying what an incident or an outage was, with or without ending it. */
@@ -71,8 +71,8 @@ async function checked(context: AppContext, about: IncidentId, since: string, gi
   }
   const meant = said.cause && !given.new_cause ? await doubtCause(context, about, said.cause) : null;
   if (!meant?.length) return said;
-  const advice = `Did you mean ${meant.join(" or ")}? To keep it as it is, give new_cause, or --new-cause.`;
-  throw new Refusal("invalid", `cause: nothing named ${quoted(said.cause ?? "")} is known. ${advice}`);
+  const advice = "To keep it as it is, give new_cause, or --new-cause.";
+  throw new Refusal("invalid", `cause: ${unknownCauseText(said.cause ?? "", meant)} ${advice}`);
 }
 
 const noteAuthor = ({ by, note_by }: Conclusion) => note_by ?? by;

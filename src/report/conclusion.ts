@@ -1,25 +1,36 @@
 import { causeInWords, FALSE_ALARM } from "../domain/handling.js";
 import { plainName } from "../domain/names.js";
-import { blames, type Run } from "../domain/run.js";
+import { isCorrected, type Run } from "../domain/run.js";
 
-/** How a person's word on the cause stands to a run's report. */
-
-/** Null if nobody has given a cause. `report` is what the report itself named, and its reasoning. */
-export function confirmedCause(run: Run, report: { culprit: string; trouble: string | null; hypothesis: string }) {
+/** What a person's word on the cause takes the place of, in a run's cause and in its answer. `report` is the run's own. */
+export function personsWord(run: Run, report: { culprit: string; trouble: string | null; hypothesis: string }) {
   const { cause, by } = run.conclusion ?? {};
   if (!cause || !by) return null;
-  const isRight = blames(run, cause);
+  const isRight = !isCorrected(run);
   const culprit = isRight ? report.culprit : causeInWords(cause, run.service_names);
   const trouble = isRight ? report.trouble : null;
-  const outdated = `The report had named ${report.culprit}, and its evidence and next steps are for that. It said: ${report.hypothesis}`;
+  const stays = run.status === "awaiting_approval" ? "Its proposal stays for the other incidents of the outage. " : "";
+  const outdated = `The report had named ${report.culprit}, and the evidence below is for that. ${stays}It said: ${report.hypothesis}`;
   return {
-    label: "Confirmed cause",
-    culprit,
-    trouble,
-    headline: cause === FALSE_ALARM ? "A false alarm" : `Confirmed cause: ${culprit}${trouble ? `, ${trouble}` : ""}`,
-    certainty: `${isRight ? "confirmed" : "corrected"} by ${plainName(by)}`,
-    tone: "good",
-    hypothesis: isRight ? report.hypothesis : outdated,
-    rulesView: null,
-  } as const;
+    cause: {
+      label: "Confirmed cause",
+      culprit,
+      trouble,
+      headline: cause === FALSE_ALARM ? "A false alarm" : `Confirmed cause: ${culprit}${trouble ? `, ${trouble}` : ""}`,
+      certainty: `${isRight ? "confirmed" : "corrected"} by ${plainName(by)}`,
+      tone: "good",
+      hypothesis: isRight ? report.hypothesis : outdated,
+      rulesView: null,
+    } as const,
+    advice: isRight
+      ? {}
+      : { runbook: null, nextSteps: [`The report's steps were for ${report.culprit}, and are left out.`] },
+  };
+}
+
+/** An answer is drawn from the run's evidence, which knows nothing of a person's word. */
+export function withCorrection(answer: string, run: Run): string {
+  const { cause, by } = run.conclusion ?? {};
+  if (!cause || !isCorrected(run)) return answer;
+  return `${by} has put this down to ${causeInWords(cause, run.service_names)}. What follows goes by the run's own evidence.\n\n${answer}`;
 }

@@ -20,7 +20,7 @@ import {
 } from "../domain/run.js";
 import { clock, listed, minute, plural } from "../domain/text.js";
 import { MINUTE } from "../domain/time.js";
-import { confirmedCause } from "./conclusion.js";
+import { personsWord } from "./conclusion.js";
 
 /**
  * What is said about a run. The terminal, the console, Slack and A2A only lay it out, so they cannot disagree. Any
@@ -314,8 +314,9 @@ function answerOf(run: Run, outcome: Outcome): Answer | null {
   const evidence: Evidence[] =
     run.citations.length > 0 ? run.citations : report.evidence.map((text) => ({ text, source: null, time: null }));
   const reported = causeOf(run, outcome, report);
+  const said = personsWord(run, reported);
   return {
-    cause: { ...reported, ...confirmedCause(run, reported) },
+    cause: { ...reported, ...said?.cause },
     evidence: evidence.map(({ text, source, time }) => ({
       text: say(text),
       source: source && say(source),
@@ -325,6 +326,7 @@ function answerOf(run: Run, outcome: Outcome): Answer | null {
     runbook: report.recommended_runbook,
     runbookUrl: link && /^https?:$/.test(link.protocol) && !link.username && !link.password ? link.href : null,
     nextSteps: report.proposed_actions.map(say),
+    ...said?.advice,
   };
 }
 

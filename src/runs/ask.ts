@@ -5,12 +5,14 @@ import { alertedIncident, type FollowUp, MAX_QUESTION_CHARS, NO_USAGE, outcomeOf
 import { toTimestamp } from "../domain/time.js";
 import type { EvidenceReader } from "../gather/reader.js";
 import { hasNoModel } from "../models/presence.js";
+import { withCorrection } from "../report/conclusion.js";
 import type { Sampled } from "../report/samples.js";
 import type { AnswerQuestion } from "../runtime/drive.js";
 import { RunScope } from "../runtime/typed-node.js";
 import { actorName, excerpt } from "../safety/redact.js";
 import { inSpan } from "../telemetry/spans.js";
 import { type ProgressOptions, usageOf } from "./attempt.js";
+import { correctedRun } from "./corrected.js";
 import { sampleRows } from "./evidence.js";
 import { type AppContext, requireRun, reviseRun } from "./revise.js";
 import { chargeTokens, isCapSpent } from "./token-cap.js";
@@ -65,7 +67,8 @@ export function createAsk(
   const underWay = new Map<string, Promise<FollowUp>>();
 
   async function answerAndKeep(id: RunId, question: string, by: string, { onProgress }: ProgressOptions) {
-    const { run, origin, traceparent } = (await requireRun(context, id)).record;
+    const { run: stored, origin, traceparent } = (await requireRun(context, id)).record;
+    const run = await correctedRun(context, stored);
     checkAskable(run);
     const incident = alertedIncident(run);
     const asking = { asked_by: actorName(by), asked_at: toTimestamp(Date.now()) };
@@ -83,7 +86,7 @@ export function createAsk(
       return await inSpan("triage.question", { parent: traceparent, attributes }, async () => {
         const asked = { run: { ...run, incident }, origin, question };
         const answered = await answerOf(context, await graphFor(incident), asked, { signal: closing, scope });
-        const followUp = { question, ...answered, ...asking, usage };
+        const followUp = { question, ...answered, answer: withCorrection(answered.answer, run), ...asking, usage };
         const cited = read.filter((one) => answered.citations.some(({ text }) => text === one.text));
         const also = { put: sampleRows(context, id, cited) };
         await reviseRun(context, id, (record) => ({

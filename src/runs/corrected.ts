@@ -1,6 +1,6 @@
 import { passOver } from "../domain/errors.js";
 import type { IncidentId } from "../domain/ids.js";
-import type { Run, SimilarIncident } from "../domain/run.js";
+import { isCorrected, type Run, type SimilarIncident } from "../domain/run.js";
 import { precedentOf } from "../gather/memory.js";
 import type { Sources } from "../sources/ports.js";
 import { currentIncidents } from "../sources/stored.js";
@@ -22,12 +22,15 @@ async function precedentsNow(context: Context, runs: Run[]): Promise<Map<Inciden
   );
 }
 
-const corrected = (run: Run, review: Review | undefined, now: Map<IncidentId, SimilarIncident | null>): Run => ({
-  ...run,
-  conclusion: review?.conclusion ?? null,
-  similar: run.similar.flatMap((past) => (now.has(past.incident_id) ? (now.get(past.incident_id) ?? []) : past)),
-  ...(review?.detached && { outage_id: null, outage_report: null }),
-});
+function corrected(stored: Run, review: Review | undefined, now: Map<IncidentId, SimilarIncident | null>): Run {
+  const run = {
+    ...stored,
+    conclusion: review?.conclusion ?? null,
+    similar: stored.similar.flatMap((past) => (now.has(past.incident_id) ? (now.get(past.incident_id) ?? []) : past)),
+    ...(review?.detached && { outage_id: null, outage_report: null }),
+  };
+  return isCorrected(run) ? { ...run, shared_action: null } : run;
+}
 
 /**
  * Stored runs as people must see them: with what has since been said of their incidents, and of those that they recall.

@@ -2,7 +2,7 @@ import { passOver } from "../domain/errors.js";
 import { type Fault, isAmong, isBeyondServices, ownerOf, withFaults } from "../domain/fault.js";
 import { FALSE_ALARM, UNHANDLED } from "../domain/handling.js";
 import { newRunId, type RunId } from "../domain/ids.js";
-import type { Incident, Origin } from "../domain/incident.js";
+import { type Incident, mayBeIn, type Origin } from "../domain/incident.js";
 import { spell } from "../domain/names.js";
 import { covers, type Faults, OUTAGE_GAP_MS, worstOf } from "../domain/outage.js";
 import { alertedIncident, type Run } from "../domain/run.js";
@@ -14,11 +14,14 @@ import type { Batch } from "../store/port.js";
 import {
   latestOutages,
   loadOutage,
+  loadOutages,
   memberBatch,
   memberPages,
   type OutageChange,
   type OutageRecord,
+  openOutages,
   outageIdsOf,
+  type StoredOutage,
   subjectOfFault,
 } from "../store/records/outages.js";
 import { loadReview, type Review, reviewBatch } from "../store/records/reviews.js";
@@ -134,6 +137,22 @@ function withSide(record: OutageRecord, fault: Fault): OutageRecord {
   return isSeen || faults.length >= MAX_SIDES ? record : { ...record, faults: [...faults, fault] };
 }
 
+const isByHand = ({ kind, alert_name }: Origin) => !kind && !alert_name;
+
+/** The open outages of what is at fault, in any place that `origin` allows. */
+async function openOutagesOf({ store }: AppContext, fault: Fault, origin: Origin): Promise<StoredOutage[]> {
+  const said = isBeyondServices(fault) ? { ...origin, namespace: null } : origin;
+  const found: StoredOutage[] = [];
+  for await (const page of openOutages(store)) {
+    const outages = await loadOutages(
+      store,
+      page.map(({ id }) => id),
+    );
+    found.push(...outages.filter(({ record }) => isAmong(fault, record.faults) && mayBeIn(said, record.outage)));
+  }
+  return found;
+}
+
 /** An incident that joins an outage under way has its owner, and the cause that a person gave it. Nobody has seen it to be a false alarm. */
 function inheriting(review: Review, { outage, handling }: OutageRecord): Review {
   const { acknowledged, owner, conclusion } = outage.ended_at ? UNHANDLED : handling;
@@ -174,10 +193,22 @@ async function findOutage(context: AppContext, { run, origin }: RunRecord, fault
     return { before, after, member: isNew ? mergeBatches(rows) : {} };
   };
   const latest = await latestOutages(store, subjectOfFault(origin, fault), CANDIDATES);
-  for (const stored of latest) {
-    if (stored.record.faults.length > 0 && !isAmong(fault, stored.record.faults)) continue;
-    const record = await asItStands(context, stored.record);
-    if (!overlaps(record, incident)) continue;
+  async function fitting(candidates: StoredOutage[]) {
+    const fits: [StoredOutage, OutageRecord][] = [];
+    for (const stored of candidates) {
+      if (stored.record.faults.length > 0 && !isAmong(fault, stored.record.faults)) continue;
+      const record = await asItStands(context, stored.record);
+      if (overlaps(record, incident)) fits.push([stored, record]);
+    }
+    return fits;
+  }
+  const [here] = await fitting(latest);
+  // A person seldom names the whole of a place, so theirs is the one outage that fits what they did say.
+  const elsewhere =
+    here || !origin || !isByHand(origin) ? [] : await fitting(await openOutagesOf(context, fault, origin));
+  const found = here ?? (elsewhere.length === 1 ? elsewhere[0] : undefined);
+  if (found) {
+    const [stored, record] = found;
     return enter(stored, withSide(record, fault), !(await outageIdsOf(store, incident.id)).includes(record.outage.id));
   }
   return enter(null, newOutage(fault, origin, incident, (latest[0]?.record.sequence ?? 0) + 1), true);

@@ -1,6 +1,7 @@
 import type { App } from "../app.js";
 import { readTools } from "../tools/read-tools.js";
 import { mountA2a } from "./a2a/routes.js";
+import { correctionRoutes } from "./api/corrections.js";
 import { withOpenApi } from "./api/openapi.js";
 import { mountRoutes } from "./api/route.js";
 import { healthRoutes, incidentRoutes, type Phase, runRoutes } from "./api/routes.js";
@@ -23,7 +24,13 @@ export async function startService(app: App, role: ServiceRole) {
   let mcp: ReturnType<typeof mountMcp> | undefined;
   if (role === "worker") mountRoutes(site, health, config);
   else {
-    const routes = [...webhookRoutes(app), ...runRoutes(app, streams), ...incidentRoutes(app), ...health];
+    const routes = [
+      ...webhookRoutes(app),
+      ...runRoutes(app, streams),
+      ...incidentRoutes(app),
+      ...correctionRoutes(app),
+      ...health,
+    ];
     mountRoutes(site, withOpenApi(routes), config);
     mcp = mountMcp(site, readTools(app.sources, config), config, telemetry.log);
     mountA2a(site, app, streams);

@@ -36,6 +36,8 @@ browserTest("behind a path prefix: resolve an incident, export it, and meet its 
   ]);
   await page.getByLabel("Cause").fill("Ledger DB");
   await press(page, "Resolve");
+  await shows(page, "[role=alert]", 'Nothing named "Ledger DB" is known');
+  await press(page, "Resolve");
   expect(await shows(page, "#conclusion", "Confirmed cause")).toMatch(
     /ledger-db.*<b>nightly<\/b>.*suspected ledger.*wrong/,
   );
@@ -95,12 +97,13 @@ test("a blank in the resolve form keeps a colleague's words, and one in the form
   const client = formClient(service.url);
   await client.get("/incidents/INC-001");
   await service.post("/v1/incidents/INC-001/resolve", { note: "Theirs." });
-  const card = async (intent) => {
-    await client.post("/incidents/INC-001", { intent, cause: "ledger", note: "" });
+  const card = async (seen) => {
+    await client.post("/incidents/INC-001", { intent: "amend", cause: "ledger", note: "", seen });
     return /id="conclusion".*?<\/section>/s.exec((await client.get("/incidents/INC-001")).text)[0];
   };
-  expect(await card("resolve")).toContain("Theirs.");
-  expect(await card("amend")).not.toContain("Theirs.");
+  expect(await card("")).toContain("Theirs.");
+  const { conclusion } = (await service.get("/v1/incidents/INC-001/handling")).json;
+  expect(await card(conclusion.at)).not.toContain("Theirs.");
 });
 
 test("a note that is too long comes back whole, and a reader is given no form", async () => {

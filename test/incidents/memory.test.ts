@@ -159,3 +159,25 @@ it("gives a model the note inside the fence, only when there is one, and refuses
   );
   expect([run.degraded_reason, run.similar.length]).toEqual(["ungrounded", 1]);
 });
+
+it("recalls an outage once, by the incident whose note says most, and shows that note as it now stands", async () => {
+  const app = await appOn(daysOf(deadlock(0), deadlock(1), deadlock(2)));
+  const others = [];
+  for (const note of ["See INC-0.", undefined, undefined]) {
+    const { id } = await app.incidents.open({ service: "ledger", title: "Errors", opened_at: STARTED });
+    await app.runs.triage({ incident_id: id });
+    others.push([id, note]);
+  }
+  await app.solve(0, { note: "Rolled back to 1.4, which mended it." });
+  for (const [id, note] of others) await app.incidents.resolve(id, { cause: "ledger", note, by });
+  await app.solve(1, { cause: "ledger" });
+  const { run_id, similar } = await app.triage(2);
+  expect(similar.map(({ incident_id }) => incident_id)).toEqual(["INC-0", "INC-1"]);
+
+  await app.incidents.correct("INC-0", { note: "Do NOT roll back.", by });
+  await app.incidents.reopen("INC-1", { by });
+  expect((await app.runs.get(run_id)).similar).toMatchObject([{ note: "Do NOT roll back." }]);
+  for (const id of ["INC-0", "INC-2"]) {
+    expect((await app.incidents.postMortem(id)).match(/Do NOT roll back|Rolled back/g)).toEqual(["Do NOT roll back"]);
+  }
+});

@@ -29,7 +29,15 @@ const BODIES = {
   cancelRun: {},
   askQuestion: { question: "Why?" },
   openIncident: { service: "Ledger API", title: "Down" },
-  resolveIncident: { cause: "Ledger API", note: "Restarted." },
+  ...Object.fromEntries(
+    ["Incident", "Outage"].flatMap((noun) => [
+      [`acknowledge${noun}`, { owner: "Ana" }],
+      [`correct${noun}`, { cause: "Ledger API" }],
+      [`resolve${noun}`, { cause: "Ledger API", note: "Restarted." }],
+      [`reopen${noun}`, {}],
+    ]),
+  ),
+  detachIncident: {},
   recordChange: { service: "Ledger API", summary: "Deploy" },
 };
 
@@ -51,14 +59,14 @@ test("the OpenAPI document is valid, and each operation behaves as it says", asy
   const [toDecide, toCancel] = await Promise.all(
     ["INC-001", "INC-002"].map((id) => proposal(service, id, AS.operator)),
   );
-  const ids = { cancelRun: toCancel.run_id };
+  const ids = { cancelRun: toCancel.run_id, runs: toDecide.run_id, incidents: "INC-003", outages: toCancel.outage_id };
   expect(operations.map(({ operationId }) => operationId)).toEqual(expect.arrayContaining(Object.keys(BODIES)));
 
   for (const { path, method, operationId, security, parameters, requestBody, responses } of operations) {
     const asItsRole = AS[security[0]?.bearer[0]];
     /** Makes the request, and holds the reply to what the document says of its status. */
     async function statusOf({ body = BODIES[operationId], headers = asItsRole, query = "" } = {}) {
-      const id = ids[operationId] ?? (path.startsWith("/v1/incidents") ? "INC-003" : toDecide.run_id);
+      const id = ids[operationId] ?? ids[path.split("/")[2]];
       const response = await fetch(service.url + path.replace("{id}", id).replace("{n}", "1") + query, {
         method,
         headers: { "content-type": "application/json", ...headers },

@@ -3,19 +3,18 @@ import { DataError, Refusal } from "../../domain/errors.js";
 import { type Alert, Severity } from "../../domain/incident.js";
 import { parseJson, quoted } from "../../domain/text.js";
 import { toTimestamp } from "../../domain/time.js";
-import { alertCount, firstVerdict, type History } from "../../incidents/history.js";
 import type { Incidents } from "../../incidents/incidents.js";
 import { decodeText } from "../../io/text-file.js";
 import { parseSavedAlerts } from "../../server/webhooks/alertmanager.js";
 import { choiceArgument, incidentIdArgument, timeArgument } from "../../tools/arguments.js";
 import type { Invocation } from "../invocation.js";
-import { colors, EXIT, exitCodeOf, paragraph, readableTime } from "../output.js";
+import { EXIT, exitCodeOf } from "../output.js";
 import { printRun } from "../render/run.js";
-import { decideAtPrompt, login } from "./runs.js";
+import { decideAtPrompt } from "./runs.js";
 
-/** The commands on an incident: triaging it, resolving it and writing it up. */
+/** The commands on an incident: triaging it and writing it up. */
 
-type RunOptions = Partial<Record<"service" | "title" | "severity" | "at" | "alert", string>>;
+type RunOptions = Partial<Record<"service" | "namespace" | "cluster" | "title" | "severity" | "at" | "alert", string>>;
 
 const MAX_ALERT_BYTES = 10 * 1024 * 1024;
 
@@ -33,8 +32,9 @@ async function readAlerts(file: string): Promise<Alert[]> {
 }
 
 /** Checks the call before anything is opened, and gives the way to its incident. */
-async function incidentFinder(incident: string | undefined, { alert, service, title, severity, at }: RunOptions) {
-  const describesOne = [service, title, severity, at].some((value) => value !== undefined);
+async function incidentFinder(incident: string | undefined, options: RunOptions) {
+  const { alert, service, namespace, cluster, title, severity, at } = options;
+  const describesOne = [service, namespace, cluster, title, severity, at].some((value) => value !== undefined);
   if ([incident !== undefined, alert !== undefined, describesOne].filter(Boolean).length !== 1) {
     throw new Refusal("invalid", "Give exactly one of: an incident id, --service with --title, or --alert FILE.");
   }
@@ -49,7 +49,14 @@ async function incidentFinder(incident: string | undefined, { alert, service, ti
   if (!service?.trim() || !title?.trim())
     throw new Refusal("invalid", "A new incident needs both --service and --title.");
   const opened_at = at === undefined ? undefined : toTimestamp(timeArgument("--at", at));
-  const described = { service, title, severity: choiceArgument("--severity", Severity.options, severity), opened_at };
+  const described = {
+    service,
+    namespace,
+    cluster,
+    title,
+    severity: choiceArgument("--severity", Severity.options, severity),
+    opened_at,
+  };
   return async (incidents: Incidents) => (await incidents.open(described)).id;
 }
 
@@ -60,39 +67,6 @@ export async function runCommand(invocation: Invocation, incident: string | unde
     printRun(run, invocation);
     const canAsk = !invocation.json && process.stdin.isTTY && process.stdout.isTTY;
     return exitCodeOf(run.status === "awaiting_approval" && canAsk ? await decideAtPrompt(runs, run, progress) : run);
-  });
-}
-
-function renderEnd(history: History, withdrawn: string | null): string {
-  const { incident, conclusion, alerts } = history;
-  const since = incident.resolved_at ? `, as of ${readableTime(incident.resolved_at)}` : "";
-  const lines = [
-    conclusion?.cause
-      ? `The cause was ${history.say(conclusion.cause)}.`
-      : "No cause is recorded; --cause SERVICE adds one.",
-    conclusion?.note && `Note: ${conclusion.note}`,
-    firstVerdict(history),
-    withdrawn && `The proposal of ${withdrawn} is withdrawn.`,
-    alerts.firing > 0 && `It has ${alertCount(history)}. Their repeats will not reopen it.`,
-  ];
-  const heading = colors.bold(`${incident.id} is resolved${since}.`);
-  return `${[heading, ...lines.flatMap((line) => (line ? paragraph(line) : []))].join("\n")}\n`;
-}
-
-export async function resolveCommand(
-  { print, withApp }: Invocation,
-  incidentId: string,
-  said: { cause?: string; note?: string },
-): Promise<number> {
-  const id = incidentIdArgument(incidentId);
-  return withApp(async ({ incidents, runs }) => {
-    const [waiting] = (await runs.list({ incident_id: id, status: "awaiting_approval", limit: 1 })).items;
-    const incident = await incidents.resolve(id, { ...said, by: login() });
-    // There may be no worker to finish a run whose proposal was withdrawn.
-    const { action } = waiting ? await runs.finish(waiting.run_id) : { action: null };
-    const withdrawn = action?.status === "expired" ? `${action.name} on ${action.service}` : null;
-    print(incident, renderEnd(await incidents.history(id), withdrawn));
-    return EXIT.done;
   });
 }
 

@@ -1,5 +1,4 @@
 import { userInfo } from "node:os";
-import { createInterface } from "node:readline/promises";
 import { openWatch } from "../../domain/action.js";
 import { Refusal } from "../../domain/errors.js";
 import { RunId } from "../../domain/ids.js";
@@ -11,6 +10,7 @@ import { choiceArgument, incidentIdArgument, limitArgument } from "../../tools/a
 import type { Invocation } from "../invocation.js";
 import type { LiveProgress } from "../live-progress.js";
 import { colors, EXIT, exitCodeOf, paragraph } from "../output.js";
+import { atPrompt } from "../prompt.js";
 import { printRun, renderAction, renderFollowUp } from "../render/run.js";
 
 /** The commands on stored runs: listing, showing, asking about, deciding and watching them. */
@@ -120,20 +120,13 @@ export async function verifyCommand(invocation: Invocation, runId: string): Prom
 }
 
 /** Null for anything short of a plain yes or no with a reason, Ctrl-C and Ctrl-D included. */
-async function askForChoice(): Promise<Choice | null> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const ask = async (question: string) =>
-    (await Promise.race([terminal.question(question).catch(() => ""), closed])).trim();
-  try {
+const askForChoice = (): Promise<Choice | null> =>
+  atPrompt(async (ask) => {
     const answer = await ask("\nRun this action? [yes / no / Enter to decide later] ");
     if (!/^(y|yes|n|no)$/i.test(answer)) return null;
     const reason = await ask("Reason, for the audit: ");
     return reason ? { approve: /^y/i.test(answer), reason } : null;
-  } finally {
-    terminal.close();
-  }
-}
+  });
 
 /** Asks the person who has just read the report, and gives the run as it then stands. */
 export async function decideAtPrompt(runs: Runs, run: Run, progress: LiveProgress): Promise<Run> {

@@ -128,13 +128,6 @@ export const incidentRoutes = ({ incidents }: App): Route[] => [
     handle: ({ id, query }) =>
       incidents.alerts(id, query).then(({ firing, items, next }) => ({ firing, alerts: items, next })),
   }),
-  route("resolveIncident", "post", "/v1/incidents/{id}/resolve", {
-    summary: "End an incident and withdraw its proposal. On one that has ended, record the cause and the note.",
-    id: INCIDENT_ID,
-    body: schemas.ResolveRequest,
-    reply: Incident,
-    handle: ({ id, body, caller }) => incidents.resolve(id, { ...body, by: caller.name }),
-  }),
   route("draftPostMortem", "get", "/v1/incidents/{id}/post-mortem", {
     summary: "Draft a post-mortem in Markdown: timeline, cause, evidence and decisions.",
     id: INCIDENT_ID,

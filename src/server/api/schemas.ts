@@ -4,7 +4,6 @@ import { Change } from "../../domain/catalog.js";
 import { IncidentId, RunId, Slug, toSlug } from "../../domain/ids.js";
 import { Incident, IncidentAlert, IncidentStatus, Severity } from "../../domain/incident.js";
 import { Entrypoint, MAX_QUESTION_CHARS, Run, RunStatus } from "../../domain/run.js";
-import { MAX_CAUSE_LENGTH, MAX_NOTE_LENGTH } from "../../incidents/resolve.js";
 import { MAX_PAGE_SIZE, OutsideTime } from "../parse.js";
 
 const notBlank = (text: z.ZodString) => text.regex(/\S/, "must not be blank");
@@ -28,19 +27,18 @@ export const QuestionRequest = z.strictObject({ question: notBlank(z.string().ma
 
 export const IncidentRequest = z.strictObject({
   service: ServiceName,
+  namespace: z
+    .string()
+    .max(253)
+    .optional()
+    .describe("Left out, it is that of the service's recent alerts, if they agree."),
+  cluster: z.string().max(253).optional(),
   title: notBlank(Incident.shape.title),
   summary: Incident.shape.summary.optional(),
   severity: Severity.optional(),
   opened_at: OutsideTime.optional(),
   runbook: Slug.optional(),
 });
-
-export const ResolveRequest = z
-  .strictObject({
-    cause: z.string().max(MAX_CAUSE_LENGTH).nullish().describe("The service that was really at fault."),
-    note: z.string().max(MAX_NOTE_LENGTH).nullish().describe("What it was, and what mended it."),
-  })
-  .describe("A field that is left out keeps what was said before, and null takes that back.");
 
 export const ChangeRequest = z.strictObject({
   service: ServiceSlug,

@@ -12,6 +12,7 @@ import { mountEvidence } from "./pages/evidence.js";
 import { mountIncident } from "./pages/incident.js";
 import { mountLists } from "./pages/lists.js";
 import { mountNewIncident } from "./pages/new-incident.js";
+import { mountOutage } from "./pages/outage.js";
 import { mountOverview } from "./pages/overview.js";
 import { mountRun } from "./pages/run.js";
 import { mountRunbook } from "./pages/runbook.js";
@@ -62,7 +63,16 @@ export function consoleRoutes(app: App): Hono {
   routes.use(findSession(app));
   mountSignIn(routes, app);
   const site = siteOn(routes, app);
-  const pages = [mountOverview, mountLists, mountNewIncident, mountIncident, mountRun, mountEvidence, mountRunbook];
+  const pages = [
+    mountOverview,
+    mountLists,
+    mountNewIncident,
+    mountIncident,
+    mountOutage,
+    mountRun,
+    mountEvidence,
+    mountRunbook,
+  ];
   for (const mount of pages) mount(site, app);
   site.page("/accuracy", async () => accuracyPage(await app.incidents.accuracy()));
   routes.use(async (c, next) => {

@@ -3,6 +3,7 @@ import { HTTPException } from "hono/http-exception";
 import type { z } from "zod";
 import { messageOf, Refusal } from "../../domain/errors.js";
 import { IncidentId, RunId } from "../../domain/ids.js";
+import { Outage } from "../../domain/outage.js";
 import { clip, oneLine, quoted } from "../../domain/text.js";
 import { MAX_ENTRIES, MAX_NESTING, MEBIBYTE } from "../parse.js";
 
@@ -85,6 +86,7 @@ export type PathId<Id extends z.ZodType> = { schema: Id; noun: string };
 
 export const RUN_ID = { schema: RunId, noun: "run" };
 export const INCIDENT_ID = { schema: IncidentId, noun: "incident" };
+export const OUTAGE_ID = { schema: Outage.shape.id, noun: "outage" };
 
 /** What can be no id is a 404, like one that is not known. */
 export function idIn<Id extends z.ZodType>(c: Context, { schema, noun }: PathId<Id>): z.output<Id> {

@@ -1,5 +1,6 @@
 import { html } from "hono/html";
 import type { Action } from "../../../domain/action.js";
+import { placeInWords } from "../../../domain/incident.js";
 import { spell } from "../../../domain/names.js";
 import type { Run } from "../../../domain/run.js";
 import { oneLine } from "../../../domain/text.js";
@@ -53,10 +54,14 @@ export function actionCard(visit: Visit, run: Run, said: ActionSummary | null, d
   if (!action || !said) return null;
   const { name, service, simulated, decision } = action;
   const { label, tone, effect, reason, result, verification } = said;
+  const place = placeInWords(action.place);
+  const again = html`<input type="hidden" name="entrypoint" value="${run.entrypoint}">
+    <button name="incident_id" value="${run.incident_id}">Propose again</button>
+    <span class="muted small">A new triage first looks whether it is still needed.</span>`;
   const isOpen = said.decideBy !== null;
   return html`<section id="action" class="card ${isOpen && "attention"}">
     <h2>${isOpen ? html`<span class="toned warn">Needs approval</span>` : badge(label, tone)}</h2>
-    <p class="action-name">${name} <span class="muted">on</span> ${spell(service, run.service_names)} ${simulated && html`<span class="badge outline">Simulated</span>`}</p>
+    <p class="action-name">${name} <span class="muted">on</span> ${spell(service, run.service_names)} ${place && html`<span class="muted">in</span> ${place}`} ${simulated && html`<span class="badge outline">Simulated</span>`}</p>
     <dl class="facts">
       <dt>Effect</dt><dd>${simulated ? effect : html`<code class="block">${effect}</code>`}</dd>
       <dt>Why</dt><dd>${prose(reason)}</dd>
@@ -64,6 +69,7 @@ export function actionCard(visit: Visit, run: Run, said: ActionSummary | null, d
       ${result && html`<dt>Result</dt><dd>${output(result)}</dd>`}
     </dl>
     ${verification && noticeCallout(verification)}
+    ${action.status === "failed" && visit.mayAct && postForm(visit, "/runs", again)}
     ${isOpen && invitation(visit, run_id, action, deciding)}
   </section>`;
 }

@@ -1,14 +1,12 @@
 import { html } from "hono/html";
 import type { App } from "../../../app.js";
-import { Refusal, Unavailable } from "../../../domain/errors.js";
-import type { IncidentId } from "../../../domain/ids.js";
-import type { Incident, IncidentStatus } from "../../../domain/incident.js";
+import { placeInWords } from "../../../domain/incident.js";
 import { isFinished, type Run } from "../../../domain/run.js";
-import { clip, duration, oneLine, plural } from "../../../domain/text.js";
-import { alertCount, firstVerdict, type History } from "../../../incidents/history.js";
+import { clip, duration, oneLine } from "../../../domain/text.js";
+import { alertCount, firingAlerts, firstVerdict, type History } from "../../../incidents/history.js";
 import type { OutageDetail } from "../../../incidents/outages.js";
-import { riseNotice, summarize, type Tone } from "../../../report/summary.js";
-import { AlertQuery } from "../../api/schemas.js";
+import { riseNotice, summarize } from "../../../report/summary.js";
+import { AlertQuery, Nothing } from "../../api/schemas.js";
 import { INCIDENT_ID, idIn } from "../../http/input.js";
 import { queryOf, type Screen, type Site } from "../layout.js";
 import {
@@ -31,22 +29,18 @@ import {
   shortTitle,
   triageButton,
 } from "../parts.js";
-import { incidentLink, link, runLink } from "../paths.js";
+import { link, runLink } from "../paths.js";
 import { auditList, causeInBrief } from "../rows.js";
 import type { Visit } from "../session.js";
 import { alertsCard, alertsPage } from "./alerts.js";
+import { outageCard, STATUSES, wholeOutageHint } from "./outage.js";
 import { similarCard } from "./report.js";
-import { conclusionCard, type Refused, ResolveForm, refusalNotice, unsavedPage } from "./resolve.js";
-
-const STATUSES: Record<IncidentStatus, [label: string, tone: Tone]> = {
-  open: ["Open", "warn"],
-  investigating: ["Investigating", "busy"],
-  resolved: ["Resolved", "good"],
-};
+import { conclusionCard, mountForms, nextStep, ownerLine, type Subject } from "./resolve.js";
 
 const isUnderWay = ({ status }: Run) => !isFinished(status);
 
-function heading(visit: Visit, { incident, runs, names, say }: History) {
+function heading(visit: Visit, { incident, origin, resolved_by, runs, names, say }: History, subject: Subject) {
+  const place = placeInWords(origin ?? {});
   const { id, severity, status, service, opened_at, resolved_at } = incident;
   const lasted = resolved_at && duration(Date.parse(resolved_at) - Date.parse(opened_at));
   return html`<header id="heading" class="page-heading spread">
@@ -55,21 +49,23 @@ function heading(visit: Visit, { incident, runs, names, say }: History) {
         ${severityBadge(severity)} <strong class="small">${id}</strong>
         <span role="status">${badge(...STATUSES[status])}</span>
         <span class="muted small">
-          <a href="${link("/incidents", { service })}">${say(service)}</a> · opened ${fullTime(opened_at)}
-          ${resolved_at && html`· resolved ${fullTime(resolved_at)}, after ${lasted}`}
+          <a href="${link("/incidents", { service })}">${say(service)}</a> ${place && `in ${place}`} · opened ${fullTime(opened_at)}
+          ${resolved_at && html`· resolved ${resolved_by && `by ${resolved_by}`} ${fullTime(resolved_at)}, after ${lasted}`}
         </span>
       </p>
       <h1>${shortTitle(incident.title, names)}</h1>
       ${description(incident, names)}
+      ${ownerLine(visit, subject)}
     </div>
     <div class="flow">
+      ${nextStep(visit, subject)}
       ${!runs.items.some(isUnderWay) && triageButton(visit, id, runs.items.length > 0 ? "Triage again" : "Triage")}
       <a class="button" href="${link(`/incidents/${id}/post-mortem`)}">Export post-mortem</a>
     </div>
   </header>`;
 }
 
-function notices(history: History) {
+function notices(history: History, outage: OutageDetail | null) {
   const { incident, severity_rise, alerts, runs } = history;
   const waiting = runs.items.find(({ status }) => status === "awaiting_approval");
   const action = waiting && summarize(waiting).action;
@@ -79,6 +75,7 @@ function notices(history: History) {
     action &&
       callout("warn", `${action.headline}:`, html`${action.name}. <a href="${runLink(waiting.run_id)}">Review it</a>`),
     stillFires && callout("warn", "It was resolved while it still had alerts.", `${alertCount(history)}.`),
+    wholeOutageHint(outage),
   ]}</div>`;
 }
 
@@ -105,25 +102,6 @@ function lastCause(history: History): Html {
   ]);
 }
 
-const OTHERS_SHOWN = 8;
-
-function outageCard({ incident: { id }, names, say }: History, outage: OutageDetail | null) {
-  const others = outage?.incidents.map(({ incident }) => incident).filter((incident) => incident.id !== id) ?? [];
-  if (!outage || others.length === 0) return null;
-  const worstFirst = others.toSorted((a, b) => a.severity.localeCompare(b.severity)).slice(0, OTHERS_SHOWN);
-  const unlisted = outage.incident_count - 1 - worstFirst.length;
-  const row = (other: Incident) => html`<li>
-    ${severityBadge(other.severity)}
-    <p><a href="${incidentLink(other.id)}">${other.id}</a> ${shortTitle(other.title, names)}</p>
-    <p class="muted small">${say(other.service)} ${badge(...STATUSES[other.status])}</p>
-  </li>`;
-  const note = html`${plural(outage.incident_count, "incident")} since ${fullTime(outage.started_at)}${outage.ended_at && html`, until ${fullTime(outage.ended_at)}`}`;
-  return card({ id: "outage", heading: `Part of an outage that is put down to ${say(outage.cause)}`, note }, [
-    html`<ul class="members cells ruled">${worstFirst.map(row)}</ul>`,
-    hint(unlisted > 0 && `And ${plural(unlisted, "more incident")}.`),
-  ]);
-}
-
 const runRow = (run: Run) =>
   html`<li id="row-${run.run_id}">
     <p><a href="${runLink(run.run_id)}">${fullTime(run.created_at)}</a> <span class="muted small">${run.entrypoint}</span></p>
@@ -137,20 +115,21 @@ const runsCard = ({ incident, runs: { items, next } }: History) =>
     pager({ "Older runs": next && link("/runs", { incident_id: incident.id, cursor: next }) }),
   ]);
 
-function incidentPage(visit: Visit, history: History, outage: OutageDetail | null, refused?: Refused): Screen {
-  const { incident, reported, conclusion, audit, say } = history;
-  const cards = [lastCause(history), conclusionCard(visit, history, refused)];
+function incidentPage(visit: Visit, history: History, subject: Subject, outage: OutageDetail | null): Screen {
+  const { incident, reported, conclusion, first_suspect, audit, say } = history;
+  const verdict =
+    first_suspect && html`${firstVerdict(history)} <a href="${link("/accuracy")}">How often is it right?</a>`;
+  const cards = [lastCause(history), conclusionCard(visit, subject, verdict)];
   return {
     title: `${incident.id} ${clip(say(oneLine(incident.title)), 80)}`,
     section: "/incidents",
     refreshMs: REFRESH_MS,
-    notice: refused && refusalNotice(refused),
     body: html`<div class="stack">
-      ${heading(visit, history)}
-      ${notices(history)}
+      ${heading(visit, history, subject)}
+      ${notices(history, visit.mayAct ? outage : null)}
       <div id="causes" class="columns">${conclusion ? cards.toReversed() : cards}</div>
       ${reported && similarCard(summarize(reported))}
-      ${outageCard(history, outage)}
+      ${outageCard(visit, history, outage)}
       ${alertsCard(history)}
       ${history.runs.items.length > 0 && runsCard(history)}
       ${audit.length > 0 && card({ id: "audit", heading: "Audit" }, auditList(audit, history.names))}
@@ -158,28 +137,36 @@ function incidentPage(visit: Visit, history: History, outage: OutageDetail | nul
   };
 }
 
-export function mountIncident(site: Site, { incidents, outages }: App): void {
-  async function pageOf(visit: Visit, id: IncidentId, refused?: Refused) {
-    const [history, outage] = await Promise.all([incidents.history(id), outages.of(id)]);
-    return incidentPage(visit, history, outage, refused);
+export function mountIncident(site: Site, app: App): void {
+  const { incidents, outages } = app;
+
+  async function subjectOf(history: History): Promise<Subject> {
+    const { id, status } = history.incident;
+    return {
+      ...history,
+      path: `/incidents/${id}`,
+      isOver: status === "resolved",
+      firing: firingAlerts(history),
+      incident: id,
+      causes: [...(await incidents.causes(id)).values()],
+    };
   }
 
-  site.page("/incidents/:id", (c, visit) => pageOf(visit, idIn(c, INCIDENT_ID)));
-
-  site.form("/incidents/:id", ResolveForm, async (form, c, visit) => {
+  site.page("/incidents/:id", async (c, visit) => {
     const id = idIn(c, INCIDENT_ID);
-    // Only the form that showed what was said can take it back: a colleague may have filled in this one's blanks since.
-    const given = (text: string) => (form.intent === "amend" || text.trim() ? text : undefined);
-    try {
-      await incidents.resolve(id, { cause: given(form.cause), note: given(form.note), by: visit.caller.name });
-      return `/incidents/${id}`;
-    } catch (error) {
-      if (!(error instanceof Unavailable || (error instanceof Refusal && error.code === "invalid"))) throw error;
-      const { status, message } = site.failureOf(error);
-      const refused = { ...form, message };
-      const screen = error instanceof Refusal ? await pageOf(visit, id, refused) : unsavedPage(visit, id, refused);
-      return { ...screen, status };
-    }
+    const [history, outage] = await Promise.all([incidents.history(id), outages.of(id)]);
+    return incidentPage(visit, history, await subjectOf(history), outage);
+  });
+
+  mountForms(site, app, "/incidents", {
+    operations: incidents,
+    idIn: (c) => idIn(c, INCIDENT_ID),
+    load: (id) => incidents.history(id).then(subjectOf),
+  });
+
+  site.form("/incidents/:id/detach", Nothing, async (_, c, visit) => {
+    const { id } = await incidents.detach(idIn(c, INCIDENT_ID), { by: visit.caller.name });
+    return `/incidents/${id}`;
   });
 
   site.page("/incidents/:id/alerts", async (c) => {

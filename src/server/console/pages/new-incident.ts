@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { html } from "hono/html";
-import MiniSearch from "minisearch";
 import { z } from "zod";
 import type { App } from "../../../app.js";
 import { describeError, type FieldProblem, fieldProblems, Refusal, Unavailable } from "../../../domain/errors.js";
@@ -8,6 +7,7 @@ import { type Slug, toSlug } from "../../../domain/ids.js";
 import { MAX_TITLE_LENGTH, Severity } from "../../../domain/incident.js";
 import { quoted } from "../../../domain/text.js";
 import { MINUTE } from "../../../domain/time.js";
+import { didYouMean, nearest } from "../../../incidents/causes.js";
 import { IncidentRequest } from "../../api/schemas.js";
 import { OutsideTime } from "../../parse.js";
 import type { Screen, Site } from "../layout.js";
@@ -19,6 +19,7 @@ const typed = z.string().trim().default("");
 /** Whatever was typed gets through, so that it can be shown again beside what is wrong with it. */
 const Draft = z.strictObject({
   service: typed,
+  namespace: typed,
   title: typed,
   opened_at: typed,
   severity: z.string().default("SEV2"),
@@ -40,16 +41,8 @@ const Checked = IncidentRequest.extend({
   ).optional(),
 });
 
-function nearest(slug: Slug, services: Map<Slug, string>): string[] {
-  const index = new MiniSearch({ fields: ["id"], tokenize: (name) => [name] });
-  index.addAll([...services.keys()].map((id) => ({ id })));
-  const near = new Set(index.search(slug, { fuzzy: slug.length > 4 ? 2 : 1, prefix: true }).map(({ id }) => id));
-  return [...services].flatMap(([id, name]) => (near.has(id) ? name : [])).slice(0, 3);
-}
-
 function unknownService(service: string, perhapsMeant: string[]): Html {
-  const guess = perhapsMeant.length > 0 ? `Did you mean ${perhapsMeant.join(" or ")}? ` : "";
-  const advice = `${guess}Nothing was opened. Change the name, or send the form again to keep it.`;
+  const advice = `${didYouMean(perhapsMeant)} Nothing was opened. Change the name, or send the form again to keep it.`;
   return html`<div role="alert">${callout("warn", `No service named ${quoted(service)} is known.`, advice)}</div>`;
 }
 
@@ -67,6 +60,7 @@ function fieldsOf(draft: Draft, problems: FieldProblem[], services: string[], ex
     <input type="hidden" name="warned_of" value="${draft.warned_of}">
     ${field("service", "Service", "Where the trouble shows. The cause may lie elsewhere.", html`required ${suggesting("services")}`)}
     ${serviceList("services", services.toSorted())}
+    ${field("namespace", "Namespace", "Optional. Left blank, it is the one that its recent alerts name.", html`autocomplete="off" autocapitalize="none"`)}
     ${field("title", "What is wrong", `The incident's title, in up to ${MAX_TITLE_LENGTH} characters.`, html`required`)}
     ${field("opened_at", "When", `In UTC, such as ${time}. The two hours before it are read, and half an hour after.`, html`placeholder="Now" autocomplete="off"`)}
     <div class="field flow"><div><label for="severity">Severity</label><select id="severity" name="severity">${severityOptions(draft.severity)}</select></div></div>

@@ -16,14 +16,18 @@ import { alertCount, firstVerdict, type History, loadHistory } from "./history.j
 
 /** A draft for a person to finish. It states what is on record, and marks the rest as theirs to write. */
 
+/** An escape does not stop GitHub from making a word with one of these into a link or a mention; a code span does. */
+const LINKS = /\/\/|www\.|\B@\w/i;
+
+const escaped = (part: string) =>
+  part.replace(/[\\`*[\]<|~$]|&(?=#?\w+;)|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, "\\$&");
+
 /** Outside text on one line, in which Markdown finds no formatting, HTML, link, mention or table cell. */
 const text = (outside: string): string =>
   oneLine(outside)
-    .replace(/[\\`*[\]<|~$]|&(?=#?\w+;)|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, "\\$&")
+    .replace(/[^ `|]+|[`|]/g, (word) => (LINKS.test(word) ? `\`${word}\`` : escaped(word)))
     .replace(/^[-+#>=]|#$/g, "\\$&")
-    .replace(/^(\d+)([.)])(?= |$)/, "$1\\$2")
-    // An escape does not stop GitHub from making these into links and mentions; a code span does.
-    .replace(/(?<![^\s("'“=])(?:[a-z]{2,12}:\/\/|www\.|@)[\w./:@?=&%#+-]*[\w/]/gi, "`$&`");
+    .replace(/^(\d+)([.)])(?= |$)/, "$1\\$2");
 
 const time = (at: string) => `${at.slice(0, 10)} ${at.slice(11, 19)}`;
 

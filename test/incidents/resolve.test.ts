@@ -190,7 +190,8 @@ describe("the post-mortem", () => {
   });
 
   it("keeps outside text as text", async () => {
-    const markup = "<img src=x> [a](b) ![c](d) *e* _f_ `g` | h ~~i~~ &amp; https://evil.example/a_b @team snake_case";
+    const links = "https://evil.example/a_b url:http://a.example/~b,https://例.jp `www.c.example` to:@all @team";
+    const markup = `<img src=x> [a](b) ![c](d) *e* _f_ \`g\` | h ~~i~~ &amp; ${links} snake_case`;
     const { incidents } = await openApp();
     const { id } = await incidents.openFromAlerts([
       alert({ service: "cart", alertname: markup }, { annotations: { summary: markup, description: `# ${markup}` } }),

@@ -23,14 +23,18 @@ export const serviceNames = (services: { name: string; raw_name: string }[]): Se
       .map(({ name, raw_name }) => [name, plainName(raw_name)]),
   );
 
-/** Chinese characters lose nothing in a slug, and no name in Latin letters looks like two of them in a row. */
-const CHINESE = /\bu[4-9][0-9a-f]{3}(?:-u[4-9][0-9a-f]{3})+\b/g;
+/**
+ * For a name that nobody has spelt out. No name in Latin letters looks like two Chinese, Japanese or Korean ones in a
+ * row, and all that these lose in a slug is the voicing marks of kana.
+ */
+const LETTER = "u(?:[4-9][0-9a-f]{3}|30[4-9a-f][0-9a-f]|11[0-9a-f]{2})";
+const EAST_ASIAN = new RegExp(String.raw`\b${LETTER}(?:-${LETTER})+\b`, "g");
 
 const decoded = (words: string) =>
-  String.fromCodePoint(...words.split("-").map((word) => Number.parseInt(word.slice(1), 16)));
+  String.fromCodePoint(...words.split("-").map((word) => Number.parseInt(word.slice(1), 16))).normalize();
 
 /** `text` with each service as its owner spells it. What stands between backticks may be typed, so it stays as it is. */
 export const spell = (text: string, names: ServiceNames = {}): string =>
   text.replace(/`[^`]*`|[a-z0-9]+(?:-[a-z0-9]+)*/g, (word) =>
-    word.startsWith("`") || !CODE_POINT.test(word) ? word : (names[word] ?? word.replace(CHINESE, decoded)),
+    word.startsWith("`") || !CODE_POINT.test(word) ? word : (names[word] ?? word.replace(EAST_ASIAN, decoded)),
   );

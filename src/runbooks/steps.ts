@@ -40,7 +40,7 @@ function plainText({ children }: Token): string {
     if (type === "html_inline") return MARKUP.test(content) ? "" : content;
     return type === "text" ? content : "";
   });
-  return oneLine(pieces.join("")).replace(/^\[[ x]\] /, "");
+  return oneLine(pieces.join("")).replace(/^\[(?:[ x]|![a-z]+)\] ?/i, "");
 }
 
 /** What can be typed from a code block. Sample output and configuration give nothing. */

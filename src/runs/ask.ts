@@ -20,7 +20,12 @@ import { answerByRules } from "./usual-questions.js";
 
 /** Follow-up questions. They are answered in the process that is asked, and kept with the run. */
 
-export type Ask = (id: RunId, question: string, by: string, options?: ProgressOptions) => Promise<FollowUp>;
+interface AskOptions extends ProgressOptions {
+  /** How many of the run's questions the asker had seen. One that they have asked since is not asked again. */
+  seen?: number;
+}
+
+export type Ask = (id: RunId, question: string, by: string, options?: AskOptions) => Promise<FollowUp>;
 
 const MAX_QUESTIONS = 50;
 
@@ -66,9 +71,15 @@ export function createAsk(
 ): Ask {
   const underWay = new Map<string, Promise<FollowUp>>();
 
-  async function answerAndKeep(id: RunId, question: string, by: string, { onProgress }: ProgressOptions) {
+  async function answerAndKeep(id: RunId, question: string, by: string, { onProgress, seen }: AskOptions) {
     const { run: stored, origin, traceparent } = (await requireRun(context, id)).record;
     const run = await correctedRun(context, stored);
+    const twinIn = ({ questions }: Run) =>
+      questions
+        .slice(seen ?? questions.length)
+        .find((one) => one.question === question && one.asked_by === actorName(by));
+    const twin = twinIn(run);
+    if (twin) return twin;
     checkAskable(run);
     const incident = alertedIncident(run);
     const asking = { asked_by: actorName(by), asked_at: toTimestamp(Date.now()) };
@@ -89,10 +100,14 @@ export function createAsk(
         const followUp = { question, ...answered, answer: withCorrection(answered.answer, run), ...asking, usage };
         const cited = read.filter((one) => answered.citations.some(({ text }) => text === one.text));
         const also = { put: sampleRows(context, id, cited) };
-        await reviseRun(context, id, (record) => ({
-          record: { ...record, run: { ...record.run, questions: [...record.run.questions, followUp] } },
-          also,
-        }));
+        await reviseRun(context, id, (record) =>
+          twinIn(record.run)
+            ? null
+            : {
+                record: { ...record, run: { ...record.run, questions: [...record.run.questions, followUp] } },
+                also,
+              },
+        );
         return followUp;
       });
     } catch (error) {

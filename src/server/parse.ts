@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { describeError, Refusal } from "../domain/errors.js";
+import { quoted } from "../domain/text.js";
 import { parseIsoTime, Timestamp, toTimestamp } from "../domain/time.js";
 
 export const MEBIBYTE = 1024 * 1024;
@@ -19,6 +20,18 @@ export const MAX_OPEN_STREAMS = 256;
 
 const MAX_ISSUES = 10;
 
+/** In words, for the mistakes that a person makes in a form or an address. A schema's own message comes first. */
+const inWords: z.core.$ZodErrorMap = (issue) => {
+  if (issue.code === "invalid_value") return `must be one of ${issue.values.join(", ")}; got ${quoted(issue.input)}`;
+  if (issue.code === "invalid_type" && issue.input === undefined) return "is missing";
+  if (typeof issue.input !== "string") return undefined;
+  if (issue.code === "too_big") return `must be at most ${issue.maximum} characters, and has ${issue.input.length}`;
+  return issue.code === "too_small" && issue.minimum === 1 ? "must not be blank" : undefined;
+};
+
+export const parseGiven = <Value>(schema: z.ZodType<Value>, value: unknown) =>
+  schema.safeParse(value, { error: inWords });
+
 /** Parses what a caller sent, or throws a `Refusal` that names each wrong field. `at` is the path to `value` within it. */
 export function parseOrRefuse<Value>(
   schema: z.ZodType<Value>,
@@ -26,7 +39,7 @@ export function parseOrRefuse<Value>(
   what: string,
   at: PropertyKey[] = [],
 ): Value {
-  const parsed = schema.safeParse(value);
+  const parsed = parseGiven(schema, value);
   if (parsed.success) return parsed.data;
   const issues = parsed.error.issues.slice(0, MAX_ISSUES).map((issue) => ({ ...issue, path: [...at, ...issue.path] }));
   throw new Refusal("invalid", `Invalid ${what}: ${describeError(new z.ZodError(issues))}`);

@@ -143,7 +143,7 @@ test.each([
   }
   expect((await service.get("/v1/runs", reader)).json.runs).toMatchObject([{ status: "awaiting_approval" }]);
 
-  expect((await client.post(`/runs/${run.run_id}`, approval(run))).to).toBe(`${service.url}/runs/${run.run_id}`);
+  expect((await client.post(`/runs/${run.run_id}`, approval(run))).to).toBe(`${service.url}/runs/${run.run_id}#action`);
   const { action } = await runReaches(service, run.run_id, "done", reader);
   expect(action.decision.by).toBe(env.AGENT_API_TOKENS ? "on-call" : "local");
 });
@@ -157,12 +157,16 @@ test("a refused decision shows its cause, and what was typed", async () => {
   };
   const service = await serveLedger();
   const run = await proposal(service);
-  expect(await refusalOf(service, run, { reason: " \r\n" })).toMatch(/^400 .*needs a reason/s);
-  expect(await refusalOf(service, run, { reason: "x".repeat(2001) })).toMatch(/^400 .*reason.*2000/s);
+  expect(await refusalOf(service, run, { reason: " \r\n" })).toMatch(/^400 .*reason: must not be blank/s);
+  expect(await refusalOf(service, run, { reason: "x".repeat(2001) })).toMatch(
+    /^400 .*reason: must be at most 2000 characters, and has 2001.*x{2001}/s,
+  );
   expect(await refusalOf(service, run, { action_id: "act-other" })).toMatch(/^409 .*not &quot;act-other/s);
   expect(await refusalOf(service, { ...run, run_id: UNKNOWN_RUN })).toMatch(/^404 .*No run found/s);
   await service.post(`/v1/runs/${run.run_id}/decision`, { ...YES, approve: false });
-  expect(await refusalOf(service, run)).toMatch(/^409 .*already decided: local rejected.*You wrote: Go\./s);
+  expect(await refusalOf(service, run)).toMatch(
+    /^409 .*already decided: local rejected it at [\d-]+ [\d:]+ UTC.*You wrote: Go\./s,
+  );
 
   const stopped = await serveLedger({ AGENT_WRITES_DISABLED: "true" });
   const held = await proposal(stopped);
@@ -182,7 +186,7 @@ test("a wrong address or form gets a page that names the cause", async () => {
     [await client.get("/runs/nonsense"), 404, "No run found"],
     [await client.get("/runbooks/constructor"), 404, "No runbook found"],
     [await client.get("/runs?cursor=nonsense"), 400, "cursor"],
-    [await client.get("/incidents?status=gone"), 400, "status"],
+    [await client.get("/incidents?status=gone"), 400, "status: must be one of open, "],
     [await client.get("/audit?utm_source=chat"), 200, "Nothing has been proposed"],
     [await client.post("/runs", { incident_id: "INC-999" }), 404, "No incident found"],
     [await client.post("/incidents", { service: "!!", title: "Slow" }), 400, "service: must hold a letter"],

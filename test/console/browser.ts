@@ -18,10 +18,8 @@ const QUIET = [
   "--disable-component-update",
   "--disable-sync",
 ];
-const [DESKTOP, PHONE] = [
-  { width: 1280, height: 900 },
-  { width: 360, height: 740 },
-];
+const DESKTOP = { width: 1280, height: 900 };
+export const PHONE = { width: 360, height: 740 };
 
 export const browserTest = test.skipIf(!executablePath);
 
@@ -82,19 +80,52 @@ export async function signIn(page, token) {
   await press(page, "Sign in");
 }
 
-/** Checks both widths for sideways scrolling. With CONSOLE_SCREENSHOTS set to a folder, keeps a picture of each look. */
+/** Runs in the page. Gives what sticks out of the screen or out of its own box. */
+function overflowing() {
+  const spills = (box) =>
+    box instanceof HTMLElement &&
+    box.clientWidth > 0 &&
+    box.scrollWidth > box.clientWidth + 2 &&
+    getComputedStyle(box).overflowX === "visible";
+  const innermost = [...document.querySelectorAll("*")].filter((box) => spills(box) && ![...box.children].some(spills));
+  return innermost.map((box) => `${box.nodeName}.${box.className}: ${box.textContent.trim().slice(0, 40)}`);
+}
+
+/** Sets the size of text, as a reader does in the browser's settings. */
+export const sizeText = (page, size) =>
+  page.evaluate((fontSize) => {
+    document.documentElement.style.fontSize = fontSize;
+    if (!fontSize) document.documentElement.removeAttribute("style");
+  }, size);
+
+/**
+ * Checks that nothing overflows on a desktop, on a phone, or on a phone with text twice as large. With
+ * CONSOLE_SCREENSHOTS set to a folder, keeps a picture of each look.
+ */
 export async function expectToFit(page, name) {
   const folder = process.env.CONSOLE_SCREENSHOTS;
   // A page's text can be found before its stylesheet has come.
   await page.waitForLoadState("load");
-  for (const viewport of [PHONE, DESKTOP]) {
+  for (const [look, viewport, size] of [
+    ["large", PHONE, "200%"],
+    ["phone", PHONE, ""],
+    ["desktop", DESKTOP, ""],
+  ]) {
     await page.setViewportSize(viewport);
-    expect([name, await page.evaluate(() => document.documentElement.scrollWidth)]).toEqual([name, viewport.width]);
+    await sizeText(page, size);
+    expect.soft([name, look, await page.evaluate(overflowing)]).toEqual([name, look, []]);
     if (!folder) continue;
     mkdirSync(folder, { recursive: true });
-    for (const colorScheme of ["dark", "light"]) {
+    for (const colorScheme of look === "desktop" ? ["dark", "light"] : ["light"]) {
       await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: join(folder, `${name}-${viewport.width}-${colorScheme}.png`), fullPage: true });
+      await page.screenshot({ path: join(folder, `${name}-${look}-${colorScheme}.png`), fullPage: true });
     }
   }
 }
+
+/** Whether the start of `selector`, or with `edge` its end, can be seen with no scrolling. */
+export const isOnScreen = (page, selector, edge = "top") =>
+  page.locator(selector).evaluate((box, side) => {
+    const at = box.getBoundingClientRect()[side];
+    return at >= 0 && at < window.innerHeight;
+  }, edge);

@@ -137,3 +137,30 @@ test("a service is spelt as its owner spells it and a long title is clipped, whi
   }
   expect(rowsOf(await service.get(`/?service=${encodeURIComponent("Корзина")}`))).toEqual([1000]);
 });
+
+test("no page that a link leads to shows a name as code points, or a time of ours as a program reads it", async () => {
+  const files = {
+    "incidents.json": [],
+    "services.json": [{ name: "注文サービス", depends_on: ["決済ゲート", "old"] }],
+    "logs/決済ゲート.log": "2026-03-04 09:00:00 INFO served\n2026-03-04 09:59:40 ERROR deadlock detected\n",
+    "logs/old.log": "2026-01-01 09:00:00 INFO served\n",
+    "runbooks/デッドロック.md": "---\naction: restart_service\n---\n# Deadlock detected\n\nRestart it.\n",
+  };
+  const service = await serveLedger({ AGENT_ENTRYPOINT: "coordinator", AGENT_APPROVAL_TIMEOUT_S: "0.1" }, files);
+  const firing = alert({ labels: { alertname: "デッドロック", service: "注文サービス" } });
+  const { json } = await service.post("/v1/alerts/alertmanager", alertmanagerBody(firing));
+  expect(await runReaches(service, json.runs[0], "done")).toMatchObject({ action: { status: "expired" } });
+  await service.post(`/v1/incidents/${json.incidents[0]}/resolve`, { cause: "注文サービス" });
+
+  const paths = new Set(["/"]);
+  for (const path of paths) {
+    const page = await service.get(path);
+    for (const [, to] of page.text.matchAll(/<a [^>]*href="\.(\/[^"#]*)/g)) paths.add(to.replaceAll("&amp;", "&"));
+    // A command is shown as it will run.
+    const words = wordsOf({ text: page.text.replace(/<code.*?<\/code>|Effect: \S+ \S+/gs, "") });
+    expect
+      .soft([path, words.match(/.{0,40}(?:u[0-9a-f]{4}-|\dT\d\d:|ヒス|ケート|テット).{0,40}/g)])
+      .toEqual([path, null]);
+  }
+  expect([...paths].join(" ")).toMatch(/accuracy.*runbooks.*evidence/);
+});

@@ -3,10 +3,11 @@ import { loadConfig } from "../../src/config/config.js";
 import { openStore } from "../../src/store/open.js";
 import { runBatch } from "../../src/store/records/runs.js";
 import { ACTION, INCIDENT, REPORT, sampleRun } from "../notify/sample-run.js";
-import { alert, alertmanagerBody, ledger, runReaches, serveLedger } from "../server/setup.js";
+import { alert, alertmanagerBody, ledger, proposal, runReaches, serveLedger } from "../server/setup.js";
+import { standIn } from "../support/loopback.js";
 import { answersObviously, says, scriptedModel } from "../support/model.js";
 import { startService } from "../support/processes.js";
-import { browserTest, expectToFit, newPage, press, shows } from "./browser.js";
+import { browserTest, expectToFit, isOnScreen, newPage, PHONE, press, shows } from "./browser.js";
 
 const markup = (from) => `</textarea></title>"><img src=x onerror=alert(1)><script>alert(2)</script><b>${from}</b>`;
 
@@ -126,6 +127,26 @@ browserTest("an action that ran well and did not help says so, in lists too", as
   await page.getByRole("link", { name: "Runs", exact: true }).click();
   expect(await shows(page, ".row", "Symptom remains")).not.toContain("succeeded");
 });
+
+browserTest(
+  "on a phone, Approve stays at the action, and its error is in sight after lines of any length",
+  async () => {
+    const output = `${`${"waiting for the rollout to finish, ".repeat(5)}\n`.repeat(6)}error: the volume is read-only`;
+    const url = await standIn((_, response) => response.writeHead(500).end(output));
+    const service = await serveLedger({}, { "actions.json": { restart_service: { http: { method: "POST", url } } } });
+    const { run_id } = await proposal(service);
+    const page = await newPage({ viewport: PHONE });
+    await page.goto(`${service.url}/runs/${run_id}`);
+    await page.getByLabel("Reason").fill("Go.");
+    await press(page, "Approve");
+    await shows(page, "#action", "Action failed");
+    expect(await isOnScreen(page, "#action")).toBe(true);
+    const result = page.locator("#action dd > pre");
+    expect(await result.innerText()).toMatch(/500.*….*read-only$/s);
+    expect(await isOnScreen(page, "#action dd > pre", "bottom")).toBe(true);
+    await expectToFit(page, "action-failed");
+  },
+);
 
 browserTest("a failed run says why", async () => {
   const page = await pageOfStored({

@@ -65,11 +65,28 @@ export const runBadges = ({ status, action, degraded, analyst }: Run): Html =>
   ${degraded && badge("Degraded", "bad")}
   ${analyst === "rules" && html`<span class="badge outline">Rules only</span>`}`;
 
-/** Outside text on one line, with what stands between backticks as code. */
+const ISO_TIME = /`[^`]*`|"[^"]*"|(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z/g;
+
+/** For our own sentences, which give times as programs read them. What they quote stays as it is. */
+export const readableTimes = (text: string): string =>
+  text.replace(ISO_TIME, (quote, date, time) => (date ? `${date} ${time} UTC` : quote));
+
+/** Outside text with its lines, and with no other control or direction-changing character. */
+const keptLines = (text: string) =>
+  text.replace(/\r\n?/g, "\n").replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, " ");
+
+const FENCE = /^[ \t]*```[\w-]{0,30}[ \t]*$/m;
+
+const withCode = (text: string) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part));
+
+/** Outside text, with what stands between backticks as code. It keeps its lines, or two commands would become one. */
 export const prose = (text: string): Html =>
-  html`${oneLine(text)
-    .split(/`([^`]+)`/)
-    .map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part))}`;
+  html`<span class="prose">${keptLines(text)
+    .split(FENCE)
+    .map((part, index) =>
+      index % 2 === 1 ? html`<code class="block">${part.replace(/^\n/, "").trimEnd()}</code>` : withCode(part.trim()),
+    )}</span>`;
 
 const MAX_TITLE_SHOWN = 140;
 
@@ -123,13 +140,13 @@ export const causeHeading = (label: string, culprit: string, cause?: Cause): Htm
 export const callout = (tone: Tone, heading: string, body: Content): Html =>
   html`<div class="callout ${tone}"><strong>${heading}</strong> ${body}</div>`;
 
-const paragraph = (line: string) => html`<p>${prose(line)}</p> `;
+export function noticeCallout({ tone, heading, lines }: Notice): Html {
+  const said = lines.map((line) => prose(readableTimes(line)));
+  return callout(tone, heading, said.length === 1 ? said : said.map((line) => html`<p>${line}</p> `));
+}
 
-export const noticeCallout = ({ tone, heading, lines }: Notice): Html =>
-  callout(tone, heading, lines.length === 1 ? lines.map(prose) : lines.map(paragraph));
-
-export const refusal = (heading: string, body: Content): Html =>
-  html`<div role="alert">${callout("bad", heading, body)}</div>`;
+export const refusal = (heading: string, why: string, more?: Content): Html =>
+  html`<div role="alert">${callout("bad", heading, html`${readableTimes(why)} ${more}`)}</div>`;
 
 export const empty = (text: Content): Html => html`<p class="empty muted">${text}</p>`;
 

@@ -14,6 +14,8 @@ import {
   fullTime,
   type Html,
   hint,
+  prose,
+  readableTimes,
   relativeTime,
   runBadges,
   serviceLink,
@@ -117,14 +119,19 @@ const TONES: Partial<Record<AuditEntry["event"], Tone>> = {
   expired: "warn",
 };
 
-/** What is said of an action keeps its slugs, since it quotes the command that ran. */
+/** What is said of an action stays as it is, since it quotes the command that ran and its output. */
+function detailOf({ event, action, detail }: Pick<AuditEntry, "event" | "action" | "detail">, names?: ServiceNames) {
+  const isOurs = !action || event === "expired" || event === "refused" || event === "verified";
+  return isOurs ? readableTimes(spell(detail, names)) : detail;
+}
+
 const entryRow = ({ at, event, actor, run_id, incident_id, action, detail }: AuditEntry, names?: ServiceNames) =>
   html`<li id="${event}-${run_id}-${at}">
     <span class="muted small">${fullTime(at)}</span>
     <span>${badge(event, TONES[event])}</span>
     <div>
       <p><strong>${actor}</strong> · <a href="${event === "resolved" || event === "amended" ? incidentLink(incident_id) : runLink(run_id)}">${incident_id}</a>${action && ` · ${action.name} on ${spell(action.service, names)}`}</p>
-      <p class="muted">${action ? oneLine(detail) : spell(oneLine(detail), names)}</p>
+      <p class="muted">${prose(detailOf({ event, action, detail }, names))}</p>
     </div>
   </li>`;
 

@@ -50,7 +50,8 @@ function patchChildren(parent, model) {
 }
 
 function patch(node, model) {
-  if (node.isEqualNode(model) || node.nodeName === "TEXTAREA") return node;
+  const isBeingSent = node.nodeName === "FORM" && node.querySelector(".working");
+  if (node.isEqualNode(model) || node.nodeName === "TEXTAREA" || isBeingSent) return node;
   if (isElement(node)) {
     patchAttributes(node, model);
     patchChildren(node, model);
@@ -101,6 +102,18 @@ document.addEventListener("submit", (event) => {
   if (justSent.has(form)) return event.preventDefault();
   justSent.add(form);
   setTimeout(() => justSent.delete(form), RESUBMIT_AFTER_MS);
+
+  // An answer can take minutes, and a phone shows little sign of a page that is loading.
+  if (form.method !== "post") return;
+  event.submitter?.classList.add("working");
+  const note = form.querySelector("[data-busy]");
+  note?.replaceChildren(note.dataset.busy);
+});
+
+// The Back button brings a page back as it was left. The next refresh then mends the rest of its form.
+addEventListener("pageshow", () => {
+  for (const button of document.querySelectorAll(".working")) button.classList.remove("working");
+  version = "";
 });
 
 // The server never sees a link's fragment, so it is added to the page that a sign-in leads on to.

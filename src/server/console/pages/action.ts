@@ -3,9 +3,20 @@ import type { Action } from "../../../domain/action.js";
 import { placeInWords } from "../../../domain/incident.js";
 import { spell } from "../../../domain/names.js";
 import type { Run } from "../../../domain/run.js";
-import { oneLine } from "../../../domain/text.js";
+import { clipMiddle } from "../../../domain/text.js";
 import type { ActionSummary } from "../../../report/summary.js";
-import { badge, callout, fold, fullTime, type Html, noticeCallout, postForm, prose, relativeTime } from "../parts.js";
+import {
+  badge,
+  callout,
+  fold,
+  fullTime,
+  type Html,
+  noticeCallout,
+  postForm,
+  prose,
+  readableTimes,
+  relativeTime,
+} from "../parts.js";
 import type { Visit } from "../session.js";
 
 interface Deciding {
@@ -39,14 +50,15 @@ const invitation = (visit: Visit, runId: string, action: Action, { writesDisable
 ];
 
 const LINES_SHOWN = { first: 3, last: 7 };
+const CHARACTERS_SHOWN = 500;
 
-/** The error is usually last, and must not need a scroll. */
+/** The error is usually last, and must not need a scroll, however long the lines before it are. */
 function output(result: string): Html {
   const { first, last } = LINES_SHOWN;
   const lines = result.split("\n");
-  if (lines.length <= first + last + 1) return html`<pre>${result}</pre>`;
-  return html`<pre>${[...lines.slice(0, first), "…", ...lines.slice(-last)].join("\n")}</pre>
-    ${fold("output", "All that was kept", html`<pre>${result}</pre>`)}`;
+  const few = lines.length > first + last + 1 ? [...lines.slice(0, first), "…", ...lines.slice(-last)] : lines;
+  const brief = clipMiddle(few.join("\n"), CHARACTERS_SHOWN);
+  return html`<pre>${brief}</pre>${brief !== result && fold("output", "All that was kept", html`<pre>${result}</pre>`)}`;
 }
 
 export function actionCard(visit: Visit, run: Run, said: ActionSummary | null, deciding: Deciding): Html | null {
@@ -65,8 +77,8 @@ export function actionCard(visit: Visit, run: Run, said: ActionSummary | null, d
     <dl class="facts">
       <dt>Effect</dt><dd>${simulated ? effect : html`<code class="block">${effect}</code>`}</dd>
       <dt>Why</dt><dd>${prose(reason)}</dd>
-      ${decision && html`<dt>Decided</dt><dd>${oneLine(decision.reason)} <p class="muted small">${decision.by}, ${fullTime(decision.at)}</p></dd>`}
-      ${result && html`<dt>Result</dt><dd>${output(result)}</dd>`}
+      ${decision && html`<dt>Decided</dt><dd>${prose(decision.reason)} <p class="muted small">${decision.by}, ${fullTime(decision.at)}</p></dd>`}
+      ${result && html`<dt>Result</dt><dd>${action.status === "expired" ? readableTimes(result) : output(result)}</dd>`}
     </dl>
     ${verification && noticeCallout(verification)}
     ${action.status === "failed" && visit.mayAct && postForm(visit, "/runs", again)}

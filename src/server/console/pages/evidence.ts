@@ -9,9 +9,10 @@ import {
   type SampledSpan,
   type SampledTrace,
 } from "../../../domain/evidence.js";
-import { spell } from "../../../domain/names.js";
+import { type ServiceNames, spell } from "../../../domain/names.js";
 import { alertedIncident, type Run } from "../../../domain/run.js";
 import { clip, duration, oneLine, plural } from "../../../domain/text.js";
+import { Timestamp } from "../../../domain/time.js";
 import { idIn, RUN_ID } from "../../http/input.js";
 import type { Screen, Site } from "../layout.js";
 import { callout, card, fullTime, type Html, hint, pager } from "../parts.js";
@@ -53,27 +54,29 @@ function spanRow({ service, name, depth, start_ms, duration_ms, error, cited }: 
   </li>`;
 }
 
-function traceCard({ trace, started_at, spans, total }: SampledTrace): Html {
+function traceCard({ trace, started_at, spans, total }: SampledTrace, names: ServiceNames): Html {
   const length = Math.max(...spans.map(({ start_ms, duration_ms }) => start_ms + duration_ms));
   const count = spans.length < total ? `${spans.length} of ${plural(total, "span")}` : plural(total, "span");
   const heading = html`Trace ${/^https?:\/\//.test(trace) ? html`<a href="${trace}">${trace.slice(trace.lastIndexOf("/") + 1)}</a>` : html`<code>${trace}</code>`}`;
   const note = html`${count} over ${spanTime(length)}, from ${fullTime(started_at)}`;
-  const rows = spans.map((span) => spanRow(span, length || 1));
+  const rows = spans.map((span) => spanRow({ ...span, service: spell(span.service, names) }, length || 1));
   return card({ id: "trace", heading, note }, html`<ol class="spans cells">${rows}</ol>`);
 }
 
-function recordCard(record: Record<string, string>): Html {
-  const shown = (name: string, value: string) =>
-    name === "url" && /^https?:/.test(value) ? html`<a href="${value}" rel="noreferrer">${value}</a>` : value;
+function recordCard(record: Record<string, string>, names: ServiceNames): Html {
+  function shown(name: string, value: string) {
+    if (name === "url" && /^https?:/.test(value)) return html`<a href="${value}" rel="noreferrer">${value}</a>`;
+    return Timestamp.safeParse(value).success ? fullTime(value) : spell(value, names);
+  }
   const fields = Object.entries(record).map(([name, value]) => html`<dt>${name}</dt><dd>${shown(name, value)}</dd>`);
   return card({ id: "record", heading: "The record" }, html`<dl class="facts">${fields}</dl>`);
 }
 
-const sampleCards = (sample: EvidenceSample, openedAt: string) => [
+const sampleCards = (sample: EvidenceSample, run: Run) => [
   sample.entries.length > 0 && entriesCard(sample),
-  sample.trace && traceCard(sample.trace),
-  sample.plot && plotCard(sample.plot, openedAt),
-  sample.record && recordCard(sample.record),
+  sample.trace && traceCard(sample.trace, run.service_names),
+  sample.plot && plotCard(sample.plot, alertedIncident(run).opened_at),
+  sample.record && recordCard(sample.record, run.service_names),
 ];
 
 function origin(evidence: CheckedEvidence, run: Run): Html {
@@ -128,7 +131,7 @@ function evidencePage(run: Run, evidence: CheckedEvidence): Screen {
             <p class="lead">${spell(oneLine(evidence.text), run.service_names)}</p>
             ${origin(evidence, run)}
           </section>
-          ${sample ? sampleCards(sample, incident.opened_at) : callout("warn", "Nothing to show.", note)}
+          ${sample ? sampleCards(sample, run) : callout("warn", "Nothing to show.", note)}
         </div>
         ${index(run, lines, current)}
       </div>

@@ -9,7 +9,7 @@ import { quoted } from "../../../domain/text.js";
 import { MINUTE } from "../../../domain/time.js";
 import { didYouMean, nearest } from "../../../incidents/causes.js";
 import { IncidentRequest } from "../../api/schemas.js";
-import { OutsideTime } from "../../parse.js";
+import { OutsideTime, parseGiven } from "../../parse.js";
 import type { Screen, Site } from "../layout.js";
 import { callout, type Html, postForm, refusal, serviceList, severityOptions, suggesting } from "../parts.js";
 import type { Visit } from "../session.js";
@@ -89,7 +89,7 @@ export function mountNewIncident(site: Site, { config, incidents, overview, sour
     const { form_id, warned_of, ...fields } = draft;
     const notOpened = (why: string, problems?: FieldProblem[]) =>
       page(visit, draft, refusal("Nothing was opened.", why), problems);
-    const { data: incident, error } = Checked.safeParse({ ...fields, opened_at: fields.opened_at || undefined });
+    const { data: incident, error } = parseGiven(Checked, { ...fields, opened_at: fields.opened_at || undefined });
     if (error) return { ...(await notOpened(describeError(error), fieldProblems(error))), status: 400 };
 
     const [slug, services] = [toSlug(incident.service), await knownServices()];

@@ -48,9 +48,10 @@ export function causeCard(run: Run, cause: Cause, cautions: Notice[]): Html {
   </section>`;
 }
 
-export function stepsCard({ run_id }: Run, { runbook, runbookUrl, nextSteps }: Answer): Html {
+export function stepsCard({ run_id, service_names }: Run, { runbook, runbookUrl, nextSteps }: Answer): Html {
   const note =
-    runbook && html`Runbook <a href="${link(`/runbooks/${runbook}`, { run: run_id })}">${spell(runbook)}</a>`;
+    runbook &&
+    html`Runbook <a href="${link(`/runbooks/${runbook}`, { run: run_id })}">${spell(runbook, service_names)}</a>`;
   const alerts = runbookUrl && html`<a href="${runbookUrl}" rel="noreferrer">The alert's runbook</a>`;
   const steps = nextSteps.length > 0 ? numbered(nextSteps.map(prose)) : muted("The report suggests none.");
   return card(
@@ -117,25 +118,30 @@ export function teamCard(run: Run): Content {
   );
 }
 
-function followUpItem({ question, answer, citations, unverified, asked_by, asked_at }: FollowUp, run: Run) {
+function followUpItem(
+  { question, answer, citations, unverified, asked_by, asked_at }: FollowUp,
+  place: number,
+  run: Run,
+) {
   const leftOut = leftOutOf(unverified);
-  return html`<li class="list">
-    <p><strong>${oneLine(question)}</strong> <span class="muted small">${asked_by}, ${fullTime(asked_at)}</span></p>
+  return html`<li id="answer-${place + 1}" class="list">
+    <p><strong>${prose(question)}</strong> <span class="muted small">${asked_by}, ${fullTime(asked_at)}</span></p>
     <p>${prose(spell(answer, run.service_names))}</p>
     ${evidenceList(citations, run)}
     ${leftOut && noticeCallout(leftOut)}
   </li>`;
 }
 
-const questionForm = (visit: Visit, runId: string, draft: string) =>
+const questionForm = (visit: Visit, { run_id, questions }: Run, draft: string) =>
   html`<div id="ask">${postForm(
     visit,
-    `/runs/${runId}`,
-    html`<label for="question">Question <span class="muted">for the model, which can read but not act</span></label>
+    `/runs/${run_id}`,
+    html`<input type="hidden" name="seen" value="${questions.length}">
+    <label for="question">Question <span class="muted">for the model, which can read but not act</span></label>
     <textarea id="question" name="question" rows="2" required>${draft}</textarea>
     <div class="buttons flow">
       <button name="intent" value="ask">Ask</button>
-      <span class="muted small">The page loads again when the answer is there.</span>
+      <span class="muted small" role="status" data-busy="The model is working on it…">The page loads again when the answer is there.</span>
     </div>`,
   )}</div>`;
 
@@ -143,7 +149,7 @@ const NO_MODEL = html`<p class="muted">Questions need a model. Set <code>AGENT_M
 
 /** `draft` is a question that was typed before. */
 export function questionsCard(visit: Visit, run: Run, { hasModel, draft }: { hasModel: boolean; draft: string }) {
-  const asked = exchanges(run.questions.map((each) => followUpItem(each, run)));
-  const form = visit.mayAct && (hasModel ? questionForm(visit, run.run_id, draft) : NO_MODEL);
+  const asked = exchanges(run.questions.map((each, place) => followUpItem(each, place, run)));
+  const form = visit.mayAct && (hasModel ? questionForm(visit, run, draft) : NO_MODEL);
   return (asked || form) && card({ id: "questions", heading: "Questions" }, [asked, form]);
 }

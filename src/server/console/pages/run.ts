@@ -4,7 +4,7 @@ import type { App } from "../../../app.js";
 import { type Config, traceUrl } from "../../../config/config.js";
 import type { AuditEntry } from "../../../domain/action.js";
 import { isIncomplete, type SourceState } from "../../../domain/assessment.js";
-import { Refusal, Unavailable } from "../../../domain/errors.js";
+import { passOver, Refusal, Unavailable } from "../../../domain/errors.js";
 import type { RunId } from "../../../domain/ids.js";
 import { spell } from "../../../domain/names.js";
 import { alertedIncident, isFinished, type Run, type Step, type Usage } from "../../../domain/run.js";
@@ -13,8 +13,9 @@ import { SECOND } from "../../../domain/time.js";
 import type { Triaged } from "../../../incidents/overview.js";
 import { type Summary, summarize, type Tone } from "../../../report/summary.js";
 import type { Page } from "../../../runs/runs.js";
-import { RunRequest } from "../../api/schemas.js";
+import { DecisionRequest, digitsAsNumber, RunRequest } from "../../api/schemas.js";
 import { idIn, RUN_ID } from "../../http/input.js";
+import { parseOrRefuse } from "../../parse.js";
 import { type Screen, type Site, TypedText } from "../layout.js";
 import {
   badge,
@@ -25,11 +26,12 @@ import {
   fullTime,
   type Html,
   hint,
-  muted,
   noticeCallout,
   pager,
   postForm,
+  prose,
   REFRESH_MS,
+  readableTimes,
   refusal,
   runBadges,
   serviceLink,
@@ -42,18 +44,23 @@ import { auditList } from "../rows.js";
 import type { Visit } from "../session.js";
 import { actionCard } from "./action.js";
 import { causeCard, evidenceCard, questionsCard, similarCard, stepsCard, teamCard } from "./report.js";
+import { runbookNames } from "./runbook.js";
 import { timelineCard } from "./timeline.js";
 
 const AUDIT_ROWS = 20;
 
-/** A blank reason gets through, so that its refusal is shown on the run's page like any other. */
+/** A reason that is blank or too long gets through, so that its refusal is shown on the run's page like any other. */
 const RunForm = z.discriminatedUnion("intent", [
   z.strictObject({ intent: z.literal("cancel") }),
-  z.strictObject({ intent: z.literal("ask"), question: TypedText }),
+  z.strictObject({
+    intent: z.literal("ask"),
+    question: TypedText,
+    seen: z.preprocess(digitsAsNumber, z.int().optional()),
+  }),
   z.strictObject({
     intent: z.enum(["approve", "reject"]),
     action_id: z.string().max(200),
-    reason: TypedText.max(2000),
+    reason: TypedText,
   }),
 ]);
 type RunForm = z.infer<typeof RunForm>;
@@ -82,7 +89,7 @@ const rank = (source: SourceState) =>
   STATUSES.indexOf(source.status) + (isIncomplete(source) ? 0 : source.detail ? STATUSES.length : 2 * STATUSES.length);
 
 const sourceRow = ({ name, status, detail }: SourceState) =>
-  html`<li><span>${badge(status, TONES[status])}</span><div>${name}${hint(detail && oneLine(detail))}</div></li>`;
+  html`<li><span>${badge(status, TONES[status])}</span><div>${name}${hint(detail && readableTimes(oneLine(detail)))}</div></li>`;
 
 const list = (sources: SourceState[]) => html`<ul class="sources cells">${sources.map(sourceRow)}</ul>`;
 
@@ -176,13 +183,13 @@ const auditCard = ({ run_id, service_names }: Run, { items, next }: Page<AuditEn
     pager({ "Older entries": next && link("/audit", { run_id, cursor: next }) }),
   ]);
 
+/** A long text would push the reason for its refusal off the screen. */
+const youWrote = (typed: string) =>
+  typed.length > 300 ? fold("typed", "What you wrote", prose(typed)) : html`<p class="muted">You wrote: ${typed}</p>`;
+
 function refusalNotice({ intent, message, reason, question }: NonNullable<Surroundings["refused"]>) {
   const typed = reason ?? question ?? "";
-  return refusal(`Your ${NOUNS[intent]} did not go through.`, [
-    message,
-    " ",
-    typed.trim() && muted(`You wrote: ${typed}`),
-  ]);
+  return refusal(`Your ${NOUNS[intent]} did not go through.`, message, typed.trim() && youWrote(typed));
 }
 
 export function runPage(visit: Visit, run: Run, { config, audit, present, newerRun, refused }: Surroundings): Screen {
@@ -221,22 +228,31 @@ export function runPage(visit: Visit, run: Run, { config, audit, present, newerR
   };
 }
 
-export function mountRun(site: Site, { config, overview, runs }: App): void {
+export function mountRun(site: Site, { config, overview, runs, sources }: App): void {
   async function pageOf(visit: Visit, id: RunId, refused?: Surroundings["refused"]) {
     const run = await runs.get(id);
-    const [audit, present, latest] = await Promise.all([
+    const [audit, present, latest, runbooks] = await Promise.all([
       runs.audit({ run_id: id, limit: AUDIT_ROWS }),
       overview.present(run.incident_id),
       runs.list({ incident_id: run.incident_id, limit: 1 }),
+      sources.catalog.runbooks().catch(passOver()),
     ]);
     const newerRun = latest.items.find(({ run_id }) => run_id !== id)?.run_id;
-    return runPage(visit, run, { config, audit, present, newerRun, refused });
+    const service_names = { ...runbookNames(runbooks ?? []), ...run.service_names };
+    return runPage(visit, { ...run, service_names }, { config, audit, present, newerRun, refused });
   }
 
-  function act(id: RunId, form: RunForm, by: string) {
-    if (form.intent === "cancel") return runs.cancel(id, by);
-    if (form.intent === "ask") return runs.ask(id, form.question, by);
-    return runs.decide(id, { approve: form.intent === "approve", reason: form.reason, action_id: form.action_id, by });
+  /** Gives the part of the page that shows what came of it. */
+  async function act(id: RunId, form: RunForm, by: string): Promise<string> {
+    if (form.intent === "cancel") return runs.cancel(id, by).then(() => "");
+    if (form.intent === "ask") {
+      const { question } = await runs.ask(id, form.question, by, { seen: form.seen });
+      const { questions } = await runs.get(id);
+      return `#answer-${questions.findLastIndex((each) => each.question === question) + 1}`;
+    }
+    const decision = { approve: form.intent === "approve", reason: form.reason, action_id: form.action_id };
+    await runs.decide(id, { ...parseOrRefuse(DecisionRequest, decision, "form"), by });
+    return "#action";
   }
 
   site.page("/runs/:id", (c, visit) => pageOf(visit, idIn(c, RUN_ID)));
@@ -244,8 +260,7 @@ export function mountRun(site: Site, { config, overview, runs }: App): void {
   site.form("/runs/:id", RunForm, async (form, c, visit) => {
     const id = idIn(c, RUN_ID);
     try {
-      await act(id, form, visit.caller.name);
-      return `/runs/${id}${form.intent === "ask" ? "#ask" : ""}`;
+      return `/runs/${id}${await act(id, form, visit.caller.name)}`;
     } catch (error) {
       // A model that did not answer leaves the page able to load, and the question worth keeping.
       if (!(error instanceof Refusal || (error instanceof Unavailable && form.intent === "ask"))) throw error;

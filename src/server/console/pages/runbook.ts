@@ -1,26 +1,20 @@
 import { posix } from "node:path";
 import { html, raw } from "hono/html";
-import MarkdownIt, { type Token } from "markdown-it";
+import type { Token } from "markdown-it";
 import type { App } from "../../../app.js";
 import type { Runbook } from "../../../domain/catalog.js";
 import { Refusal } from "../../../domain/errors.js";
 import { RunId, toSlug } from "../../../domain/ids.js";
-import { spell } from "../../../domain/names.js";
+import { type ServiceNames, serviceNames, spell } from "../../../domain/names.js";
 import { outcomeOf, reportOf } from "../../../domain/run.js";
 import { quoted } from "../../../domain/text.js";
 import { HUGO_REFERENCE } from "../../../runbooks/sections.js";
 import { fillPlaceholders } from "../../../runbooks/steps.js";
 import { redact } from "../../../safety/redact.js";
 import type { Site } from "../layout.js";
+import { markdown } from "../markdown.js";
 import { type Html, hint } from "../parts.js";
 import { link, runLink } from "../paths.js";
-
-/** HTML in a runbook is shown as text, and an image becomes a link to it. */
-const markdown = new MarkdownIt({ html: false }).disable("image");
-
-// A column's alignment would be a style attribute, which the content security policy forbids.
-markdown.renderer.rules.th_open = () => "<th>";
-markdown.renderer.rules.td_open = () => "<td>";
 
 /** A heading as GitHub would spell its anchor. The prefix keeps it apart from the ids of the page around it. */
 const anchorOf = (words: string) =>
@@ -97,6 +91,10 @@ function render(runbook: Runbook, all: Runbook[], run: string | undefined): Html
   return raw(markdown.renderer.render(tokens, markdown.options, {}));
 }
 
+/** A runbook's slug is as hard to read as a service's, if its file is not named in Latin letters. */
+export const runbookNames = (runbooks: Runbook[]): ServiceNames =>
+  serviceNames(runbooks.map(({ slug, path }) => ({ name: slug, raw_name: path.replace(/\.\w+$/, "") })));
+
 export function mountRunbook(site: Site, { sources, runs, overview }: App): void {
   /** With that run's values in its placeholders. A link may outlive its run, and the runbook is still worth reading. */
   async function filledIn(content: string, runId: string | undefined) {
@@ -118,7 +116,7 @@ export function mountRunbook(site: Site, { sources, runs, overview }: App): void
     return {
       title: redact(runbook.title),
       body: html`<article class="card sheet runbook">
-        <header><p class="eyebrow">Runbook ${spell(runbook.slug)}</p>${hint(note)}</header>
+        <header><p class="eyebrow">Runbook ${spell(runbook.slug, runbookNames([runbook]))}</p>${hint(note)}</header>
         ${render({ ...runbook, content }, all, id)}
       </article>`,
     };

@@ -2,7 +2,7 @@ import type { SearchResult } from "minisearch";
 import MiniSearch from "minisearch";
 import { stemmer } from "stemmer";
 import type { Runbook } from "../domain/catalog.js";
-import type { Slug } from "../domain/ids.js";
+import { type Slug, toSlug } from "../domain/ids.js";
 import { readablePart } from "./sections.js";
 
 const MAX_WORD_LENGTH = 40;
@@ -202,8 +202,9 @@ const lettersOf = (name: string) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu
 function byName(runbooks: Runbook[], name: string): Runbook | undefined {
   const wanted = lettersOf(name);
   if (!wanted) return undefined;
+  const asSlug = lettersOf(toSlug(name) ?? "");
   return (
-    runbooks.find(({ slug }) => lettersOf(slug) === wanted) ?? runbooks.find(({ title }) => lettersOf(title) === wanted)
+    runbooks.find(({ slug }) => lettersOf(slug) === asSlug) ?? runbooks.find(({ title }) => lettersOf(title) === wanted)
   );
 }
 

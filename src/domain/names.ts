@@ -23,6 +23,10 @@ export const serviceNames = (services: { name: string; raw_name: string }[]): Se
       .map(({ name, raw_name }) => [name, plainName(raw_name)]),
   );
 
+/** A runbook's slug is made from its file's name in the same way. */
+export const runbookNames = (runbooks: { slug: string; path: string }[]): ServiceNames =>
+  serviceNames(runbooks.map(({ slug, path }) => ({ name: slug, raw_name: path.replace(/\.\w+$/, "") })));
+
 /**
  * For a name that nobody has spelt out. No name in Latin letters looks like two Chinese, Japanese or Korean ones in a
  * row, and all that these lose in a slug is the voicing marks of kana.

@@ -3,7 +3,7 @@ import { passOver } from "../domain/errors.js";
 import { type Handling, UNHANDLED } from "../domain/handling.js";
 import type { IncidentId, RunId, Slug } from "../domain/ids.js";
 import type { Incident, IncidentStatus, Origin, Severity, SeverityRise } from "../domain/incident.js";
-import { type ServiceNames, serviceNames } from "../domain/names.js";
+import { runbookNames, type ServiceNames, serviceNames } from "../domain/names.js";
 import { type Outage, worstOf } from "../domain/outage.js";
 import { type Run, speaksForIncident } from "../domain/run.js";
 import { groupBy } from "../domain/statistics.js";
@@ -157,6 +157,11 @@ const ifReadable = <Value>(read: Promise<Value>) => read.catch(passOver());
 
 const listedServices = async ({ sources }: AppContext) => (await ifReadable(sources.catalog.services())) ?? [];
 
+const listedNames = async (context: AppContext): Promise<ServiceNames> => ({
+  ...runbookNames((await ifReadable(context.sources.catalog.runbooks())) ?? []),
+  ...serviceNames(await listedServices(context)),
+});
+
 const RUNS_SEARCHED = 25;
 
 export async function describe(context: AppContext, incident: Incident, listed?: ServiceNames): Promise<Triaged> {
@@ -168,13 +173,13 @@ export async function describe(context: AppContext, incident: Incident, listed?:
     !latest || speaksForIncident(latest) ? latest : ((await runs(RUNS_SEARCHED)).find(speaksForIncident) ?? null);
   const { origin = null, severity_rise: rise = null } = stored?.record ?? {};
   const own = serviceNames(origin ? [{ name: incident.service, raw_name: origin.workload }] : []);
-  const names = { ...reported?.service_names, ...own, ...(listed ?? serviceNames(await listedServices(context))) };
+  const names = { ...reported?.service_names, ...own, ...(listed ?? (await listedNames(context))) };
   const { conclusion, owner, acknowledged } = (await ifReadable(loadReview(store, incident)))?.record ?? UNHANDLED;
   return { incident, origin, rise, names, latest, reported, confirmed: conclusion?.cause ?? null, owner, acknowledged };
 }
 
 async function describeAll(context: AppContext, incidents: Incident[]): Promise<Triaged[]> {
-  const listed = serviceNames(await listedServices(context));
+  const listed = await listedNames(context);
   return Promise.all(incidents.map((incident) => describe(context, incident, listed)));
 }
 
@@ -287,6 +292,11 @@ export function createOverview(context: AppContext) {
       ifReadable(context.sources.incidents.get(id).then((found) => found && describe(context, found))),
     /** The services of the data folder and of recent incidents, by slug, as their owners spell them. */
     services: () => knownServices(context),
+    /** For text that belongs to no one incident. */
+    async names(): Promise<ServiceNames> {
+      const recent = [...(await knownServices(context))].map(([name, raw_name]) => ({ name, raw_name }));
+      return { ...serviceNames(recent), ...(await listedNames(context)) };
+    },
   };
 }
 export type Overview = ReturnType<typeof createOverview>;

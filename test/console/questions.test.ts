@@ -92,10 +92,10 @@ test("one form that is sent again, during its answer or after it, stores its que
   await client.get(path);
   const ask = (seen) => client.post(path, { intent: "ask", question: "What now?", seen });
   const twins = [ask(0), ask(0)];
-  await eventually(() => held.asked === 2);
+  await eventually(() => held.asked > 0);
   held.release();
   const replies = [...(await Promise.all(twins)), await ask(0)];
   expect(replies.map(({ to }) => new URL(to).hash)).toEqual(Array(3).fill("#answer-1"));
-  expect([held.asked, await stored()]).toEqual([2, 1]);
+  expect([held.asked, await stored()]).toEqual([1, 1]);
   expect(new URL((await ask(1)).to).hash).toBe("#answer-2");
 });

@@ -74,7 +74,7 @@ export function consoleRoutes(app: App): Hono {
     mountRunbook,
   ];
   for (const mount of pages) mount(site, app);
-  site.page("/accuracy", async () => accuracyPage(await app.incidents.accuracy()));
+  site.page("/accuracy", async () => accuracyPage(await app.incidents.accuracy(), await app.overview.names()));
   routes.use(async (c, next) => {
     const isBrowser = c.req.header("accept")?.includes("text/html") && !c.req.path.startsWith("/v1/");
     if (!isBrowser) return next();

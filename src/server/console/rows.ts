@@ -122,7 +122,8 @@ const TONES: Partial<Record<AuditEntry["event"], Tone>> = {
 /** What is said of an action stays as it is, since it quotes the command that ran and its output. */
 function detailOf({ event, action, detail }: Pick<AuditEntry, "event" | "action" | "detail">, names?: ServiceNames) {
   const isOurs = !action || event === "expired" || event === "refused" || event === "verified";
-  return isOurs ? readableTimes(spell(detail, names)) : detail;
+  if (isOurs) return readableTimes(spell(detail, names));
+  return event === "proposed" ? detail.replace(/^.*? Effect: /, (reason) => spell(reason, names)) : detail;
 }
 
 const entryRow = ({ at, event, actor, run_id, incident_id, action, detail }: AuditEntry, names?: ServiceNames) =>

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import { causeInWords } from "../../../domain/handling.js";
-import { spell } from "../../../domain/names.js";
+import { type ServiceNames, spell } from "../../../domain/names.js";
 import { plural } from "../../../domain/text.js";
 import { type Accuracy, INCIDENTS_COUNTED } from "../../../incidents/accuracy.js";
 import type { Screen } from "../layout.js";
@@ -21,15 +21,18 @@ function row(label: string, { right, of }: Accuracy["overall"]) {
   </tr>`;
 }
 
-const miss = ({ id, suspect, confidence, cause }: Accuracy["misses"][number]) =>
-  html`<li><a href="${incidentLink(id)}">${id}</a>: it suspected ${spell(suspect)} with ${confidence} confidence, and the cause was <strong>${causeInWords(cause)}</strong>.</li>`;
+const miss = ({ id, suspect, confidence, cause }: Accuracy["misses"][number], names: ServiceNames) =>
+  html`<li><a href="${incidentLink(id)}">${id}</a>: it suspected ${spell(suspect, names)} with ${confidence} confidence, and the cause was <strong>${causeInWords(cause, names)}</strong>.</li>`;
 
-function missesCard(misses: Accuracy["misses"]) {
+function missesCard(misses: Accuracy["misses"], names: ServiceNames) {
   const heading = misses.length > MISSES_SHOWN ? `The latest ${MISSES_SHOWN} misses` : "Where it was wrong";
-  return card({ id: "misses", heading }, html`<ul class="list">${misses.slice(0, MISSES_SHOWN).map(miss)}</ul>`);
+  return card(
+    { id: "misses", heading },
+    html`<ul class="list">${misses.slice(0, MISSES_SHOWN).map((each) => miss(each, names))}</ul>`,
+  );
 }
 
-const figures = ({ byConfidence, overall, misses }: Accuracy) =>
+const figures = ({ byConfidence, overall, misses }: Accuracy, names: ServiceNames) =>
   html`<section id="accuracy" class="card">
     <table class="tally">
       <thead class="muted small"><tr><th scope="col">Confidence</th><th scope="col">Right</th><th scope="col">Share</th></tr></thead>
@@ -41,15 +44,15 @@ const figures = ({ byConfidence, overall, misses }: Accuracy) =>
       An outage counts once, by what its first triage ranked first. A false alarm is a miss, unless the confidence was low.
     </p>
   </section>
-  ${misses.length > 0 && missesCard(misses)}`;
+  ${misses.length > 0 && missesCard(misses, names)}`;
 
-export const accuracyPage = (accuracy: Accuracy): Screen => ({
+export const accuracyPage = (accuracy: Accuracy, names: ServiceNames): Screen => ({
   title: "Accuracy",
   section: "/accuracy",
   body: html`<header class="heading"><h1>How often the first suspect was the cause</h1></header>
     <div class="stack">${
       accuracy.overall.of > 0
-        ? figures(accuracy)
+        ? figures(accuracy, names)
         : empty("No cause has been confirmed yet. Name one when you resolve an incident, and it is counted here.")
     }</div>`,
 });

@@ -3,7 +3,6 @@ import { z } from "zod";
 import type { App } from "../../../app.js";
 import { toSlug } from "../../../domain/ids.js";
 import { IncidentStatus } from "../../../domain/incident.js";
-import { serviceNames } from "../../../domain/names.js";
 import type { Page } from "../../../runs/runs.js";
 import { AuditQuery, IncidentQuery, RunQuery } from "../../api/schemas.js";
 import { queryOf, type Screen, type Site } from "../layout.js";
@@ -80,7 +79,7 @@ export function mountLists(site: Site, { runs, overview }: App): void {
     const service = query.service ? toSlug(query.service) : undefined;
     // No service can have a name that has no slug.
     const page = service === null ? { items: [], next: null } : await overview.browse({ ...query, limit, service });
-    const title = query.service ? `Incidents of ${shortTitle(query.service, page.items[0]?.names)}` : "Incidents";
+    const title = query.service ? `Incidents of ${shortTitle(query.service, await overview.names())}` : "Incidents";
     const form = filterForm("/incidents", filter, await overview.services());
     return listPage("/incidents", query, {
       ...page,
@@ -105,8 +104,7 @@ export function mountLists(site: Site, { runs, overview }: App): void {
 
   site.page("/audit", async (c) => {
     const { limit, ...query } = queryOf(c, AuditQuery, ONE_PAGE);
-    const [page, services] = await Promise.all([runs.audit({ ...query, limit }), overview.services()]);
-    const names = serviceNames([...services].map(([name, raw_name]) => ({ name, raw_name })));
+    const [page, names] = await Promise.all([runs.audit({ ...query, limit }), overview.names()]);
     const title = query.run_id ? `Audit of ${query.run_id}` : "Audit";
     return listPage("/audit", query, {
       ...page,

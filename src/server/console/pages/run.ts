@@ -4,7 +4,7 @@ import type { App } from "../../../app.js";
 import { type Config, traceUrl } from "../../../config/config.js";
 import type { AuditEntry } from "../../../domain/action.js";
 import { isIncomplete, type SourceState } from "../../../domain/assessment.js";
-import { passOver, Refusal, Unavailable } from "../../../domain/errors.js";
+import { Refusal, Unavailable } from "../../../domain/errors.js";
 import type { RunId } from "../../../domain/ids.js";
 import { spell } from "../../../domain/names.js";
 import { alertedIncident, isFinished, type Run, type Step, type Usage } from "../../../domain/run.js";
@@ -44,7 +44,6 @@ import { auditList } from "../rows.js";
 import type { Visit } from "../session.js";
 import { actionCard } from "./action.js";
 import { causeCard, evidenceCard, questionsCard, similarCard, stepsCard, teamCard } from "./report.js";
-import { runbookNames } from "./runbook.js";
 import { timelineCard } from "./timeline.js";
 
 const AUDIT_ROWS = 20;
@@ -228,17 +227,16 @@ export function runPage(visit: Visit, run: Run, { config, audit, present, newerR
   };
 }
 
-export function mountRun(site: Site, { config, overview, runs, sources }: App): void {
+export function mountRun(site: Site, { config, overview, runs }: App): void {
   async function pageOf(visit: Visit, id: RunId, refused?: Surroundings["refused"]) {
     const run = await runs.get(id);
-    const [audit, present, latest, runbooks] = await Promise.all([
+    const [audit, present, latest] = await Promise.all([
       runs.audit({ run_id: id, limit: AUDIT_ROWS }),
       overview.present(run.incident_id),
       runs.list({ incident_id: run.incident_id, limit: 1 }),
-      sources.catalog.runbooks().catch(passOver()),
     ]);
     const newerRun = latest.items.find(({ run_id }) => run_id !== id)?.run_id;
-    const service_names = { ...runbookNames(runbooks ?? []), ...run.service_names };
+    const service_names = { ...present?.names, ...run.service_names };
     return runPage(visit, { ...run, service_names }, { config, audit, present, newerRun, refused });
   }
 

@@ -5,7 +5,7 @@ import type { App } from "../../../app.js";
 import type { Runbook } from "../../../domain/catalog.js";
 import { Refusal } from "../../../domain/errors.js";
 import { RunId, toSlug } from "../../../domain/ids.js";
-import { type ServiceNames, serviceNames, spell } from "../../../domain/names.js";
+import { runbookNames, spell } from "../../../domain/names.js";
 import { outcomeOf, reportOf } from "../../../domain/run.js";
 import { quoted } from "../../../domain/text.js";
 import { HUGO_REFERENCE } from "../../../runbooks/sections.js";
@@ -90,10 +90,6 @@ function render(runbook: Runbook, all: Runbook[], run: string | undefined): Html
   for (const { children } of tokens) redirectLinks(children ?? [], find, run);
   return raw(markdown.renderer.render(tokens, markdown.options, {}));
 }
-
-/** A runbook's slug is as hard to read as a service's, if its file is not named in Latin letters. */
-export const runbookNames = (runbooks: Runbook[]): ServiceNames =>
-  serviceNames(runbooks.map(({ slug, path }) => ({ name: slug, raw_name: path.replace(/\.\w+$/, "") })));
 
 export function mountRunbook(site: Site, { sources, runs, overview }: App): void {
   /** With that run's values in its placeholders. A link may outlive its run, and the runbook is still worth reading. */

@@ -145,8 +145,8 @@ export function noticeCallout({ tone, heading, lines }: Notice): Html {
   return callout(tone, heading, said.length === 1 ? said : said.map((line) => html`<p>${line}</p> `));
 }
 
-export const refusal = (heading: string, why: string, more?: Content): Html =>
-  html`<div role="alert">${callout("bad", heading, html`${readableTimes(why)} ${more}`)}</div>`;
+export const refusal = (heading: string, why: Content, more?: Content): Html =>
+  html`<div role="alert">${callout("bad", heading, html`${typeof why === "string" ? readableTimes(why) : why} ${more}`)}</div>`;
 
 export const empty = (text: Content): Html => html`<p class="empty muted">${text}</p>`;
 

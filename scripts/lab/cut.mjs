@@ -60,7 +60,8 @@ export function writeCase(set, { id, index, scene, take, stack, monitor, changes
   const incident = { id: "INC-001", service, severity, status: "open", title, summary, opened_at: stamp(take.alertAt) };
   write("incidents.json", json([incident]));
   write("services.json", json(catalog(stack.services, index)));
-  const known = changes.filter(({ at }) => at <= take.ended.at);
+  // The mending may be noted in the very millisecond in which the case ends.
+  const known = changes.filter(({ at }) => at < take.ended.at);
   if (known.length > 0) write("changes.json", json(known.map((change) => ({ ...change, at: stamp(change.at) }))));
 
   const logs = logsBetween(from, take.ended);

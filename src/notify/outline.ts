@@ -2,10 +2,11 @@ import { traceUrl } from "../config/config.js";
 import { hasVerdict } from "../domain/action.js";
 import type { Run } from "../domain/run.js";
 import { clip, minute, oneLine } from "../domain/text.js";
-import { MINUTE, toTimestamp } from "../domain/time.js";
+import { toTimestamp } from "../domain/time.js";
 import type { Brief } from "../report/brief.js";
 import { type ActionSummary, noticeText, precedentText, type Summary, summarize } from "../report/summary.js";
 import type { Destination, Sending } from "./destination.js";
+import { LATE_AFTER_MS, pageUrl } from "./slack-blocks.js";
 
 /** A message as headings, lines and links, for a destination to put in its own markup. Any of its text may be from outside. */
 export interface Outline {
@@ -56,11 +57,9 @@ function linksTo(targets: [label: string, url: string | null | undefined][]): Ou
   return links.filter(({ url }) => url.length <= MAX_URL);
 }
 
-const pageUrl = ({ config: { AGENT_PUBLIC_URL: url } }: Sending, path: string) => url && url.replace(/\/+$/, "") + path;
-
 /** A message that was held up says so first, so that it does not pass for news. */
 const delay = ({ queuedAt }: Sending): Section[] =>
-  Date.now() - queuedAt < 10 * MINUTE
+  Date.now() - queuedAt < LATE_AFTER_MS
     ? []
     : [section(`Delayed: this was written at ${minute(toTimestamp(queuedAt))}, and things may have changed since.`)];
 
@@ -74,7 +73,7 @@ export function reportOutline(run: Run, sending: Sending): Outline {
     title: `${heading.severity} ${heading.id}: ${heading.title}`,
     sections: [...delay(sending), ...alerts, ...report, ...(action ? [actionSection(action, run)] : [])],
     links: linksTo([
-      ["Open the run", pageUrl(sending, `/runs/${run.run_id}`)],
+      ["Open the run", pageUrl(sending.config, `/runs/${run.run_id}`)],
       ["The alert's runbook", answer?.runbookUrl],
       ["Trace", traceUrl(sending.config, run.trace_id)],
     ]),
@@ -84,7 +83,7 @@ export function reportOutline(run: Run, sending: Sending): Outline {
 const briefOutline = ({ headline, lines, link }: Brief, sending: Sending): Outline => ({
   title: headline,
   sections: [...delay(sending), section("", ...lines)],
-  links: linksTo([[link.label, pageUrl(sending, link.path)]]),
+  links: linksTo([[link.label, pageUrl(sending.config, link.path)]]),
 });
 
 const MAX_LINES = 12;

@@ -54,7 +54,7 @@ describe.skipIf(!HELM)("the chart", () => {
       tokens: { existingSecret: "our-tokens" },
       existingSecrets: ["ours"],
       model: { provider: "gemini", name: "flash", apiKey: "g-key" },
-      slack: { webhookUrl: "https://hooks.example/1" },
+      slack: { botToken: "xoxb-1", appToken: "xapp-1", channel: "C01" },
       oidc: { issuer: "https://id.example", clientId: "triage", roles: { sre: "operator", dev: "reader" } },
       ingress: { host: "triage.example" },
       runbooks: { configMap: "runbooks" },
@@ -80,6 +80,7 @@ describe.skipIf(!HELM)("the chart", () => {
       expect(config).toMatchObject({
         AGENT_PUBLIC_URL: "https://triage.example",
         AGENT_HOURLY_TOKEN_CAP: 2_000_000,
+        AGENT_SLACK_CHANNEL: "C01",
         AGENT_WRITES_DISABLED: true,
         AGENT_API_TOKENS: [{ name: "alertmanager" }, { name: "admin" }, { name: "ana" }],
       });

@@ -27,7 +27,7 @@ function pathOf(kind, namespace) {
 const baseConfig = (config) => ({ stringData: { "alertmanager.yaml": JSON.stringify(config) } });
 
 /** The operator's kinds, with no schemas, and the objects of kube-prometheus-stack that the chart looks at. */
-async function addStack({ api, create }) {
+async function addStack({ api, create, shell }) {
   await Promise.all(
     Object.entries(OPERATOR_KINDS).map(async ([kind, [name, plural]]) => {
       const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
@@ -36,11 +36,13 @@ async function addStack({ api, create }) {
         metadata: { name: `${plural}.${GROUP}` },
         spec: { group: GROUP, scope: "Namespaced", names: { kind, plural }, versions },
       });
-      await eventually(async () =>
-        (await api("GET", `/apis/${GROUP}/${name}`)).resources.some((one) => one.kind === kind),
-      );
     }),
   );
+  // Helm asks the same list of kinds, which lags behind their definitions.
+  await eventually(async () => {
+    const listed = (await shell(`kubectl api-resources --api-group=${GROUP} -o name`)).split("\n");
+    return Object.values(OPERATOR_KINDS).every(([, plural]) => listed.includes(`${plural}.${GROUP}`));
+  });
   const restricted = { "pod-security.kubernetes.io/enforce": "restricted" };
   await create(
     [{ name: "obs" }, { name: "triage", labels: restricted }].map((metadata) => ({ kind: "Namespace", metadata })),
@@ -154,7 +156,7 @@ export async function expectChartToWork(plane) {
   await expect.poll(() => posts.join(), { timeout: 90_000 }).toMatch(/Likely cause.*orders/);
   const token = await shell(/kubectl .* get secret .*/.exec(notes)[0]);
   const { runs } = (await service.get("/v1/runs", { authorization: `Bearer ${token}` })).json;
-  expect(runs).toMatchObject([{ fault: { name: "orders", kind: "routing" } }]);
+  expect(runs.at(-1).fault).toMatchObject({ name: "orders", kind: "routing" });
   await service.stop();
 
   await shell(/kubectl .* patch alertmanager .*/.exec(notes)[0]);

@@ -36,6 +36,12 @@ export function publicHostOf({ address, stats }: Trouble): string | null {
   return isHttps || /^api\.[^.]+\./.test(address.host) ? address.host : null;
 }
 
+/** The same in the labels of a metric of calls, which seldom show the scheme. */
+export function publicHostIn(metric: string): string | null {
+  const host = /="(?:https:\/\/)?((?:[a-z\d-]{1,63}\.){2,8}[a-z]{2,20})(?::443)?["/]/.exec(metric)?.[1];
+  return host && !PRIVATE_HOST.test(host) ? host : null;
+}
+
 const PATH = /(?<![\w:/])\/[^\s"']*/g;
 
 /** How far from the writer a service may be: one that it calls, one that it depends on, or any that does not call it. */
@@ -83,8 +89,18 @@ function calleeOf(error: Told, writer: Slug, { estate, mentionsIn, logs }: Direc
     const isSameHost = itsHost === host || (LOCAL_HOST.test(itsHost) && LOCAL_HOST.test(host));
     return isSameHost && (!itsPort || Number(itsPort) === port);
   }
+  const listedPorts = (name: Slug) =>
+    /^\d/.test(host)
+      ? (estate.services.get(name)?.addresses ?? []).flatMap(
+          (listed) => /:(\d+)$/.exec(listed)?.slice(1).map(Number) ?? [],
+        )
+      : [];
   const portsOf = (name: Slug) =>
-    [logs.get(name)?.lifecycle.ports ?? [], logs.get(writer)?.lifecycle.addresses.get(name) ?? []].flat();
+    [
+      logs.get(name)?.lifecycle.ports ?? [],
+      logs.get(writer)?.lifecycle.addresses.get(name) ?? [],
+      listedPorts(name),
+    ].flat();
   // Many services share a port, and one that is at work is not the one that refuses.
   const listensThere = ({ name }: Service) =>
     port !== null &&

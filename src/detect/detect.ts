@@ -32,6 +32,8 @@ interface Sight {
   /** It has log entries or metrics, and among those a latency. */
   isSeen: boolean;
   isTimed: boolean;
+  /** Until when a metric would have shown it if it did not answer. */
+  probedUntil: number;
   /** Its requests are counted. */
   isCounted: boolean;
   /** It answers requests, as a worker does not. */
@@ -52,6 +54,7 @@ export interface Scene {
 const sightOf = ({ service, logs, metrics, states }: ServiceReading, { series }: Evidence): Sight => ({
   isSeen: Boolean(logs?.digest.entries) || metrics.length > 0,
   isTimed: metrics.some(({ item }) => item.measure.kind === "latency"),
+  probedUntil: Math.max(0, ...metrics.map(({ item }) => (item.measure.kind === "up" && item.times.at(-1)) || 0)),
   isCounted: series.get(service.name)?.some(({ item }) => item.measure.of === "requests") ?? false,
   serves: Boolean(logs?.requestRows.length),
   gaps: states.filter(isIncomplete),

@@ -143,7 +143,7 @@ function linesOf(error: LoggedError, log: ComparedLog, evidence: Evidence, age: 
     strength: readsLikeOrders ? Number(age === "new" && isError(error)) * SLIGHT * strength : strength,
     began: age === "new" ? (episode?.first ?? null) : null,
     ended: age === "new" && episode?.ended ? episode.last : null,
-    isStanding: age === "standing",
+    isStanding: age === "standing" || episode === null,
     error,
     log,
     age,

@@ -151,9 +151,20 @@ export async function prepareEvidence({
 
   const resolver = services.find(isResolver)?.name;
   const failedCalls = (service: Service) =>
-    (isServer(service) ? [] : (logs.get(service.name)?.errors ?? [])).flatMap(({ callee, mechanism }) =>
-      mechanism?.side === "callee" ? [callee?.service ?? [], (mechanism.kind === "dns" && resolver) || []].flat() : [],
+    (isServer(service) ? [] : (logs.get(service.name)?.errors ?? [])).flatMap(({ callee, mechanism, episode }) =>
+      mechanism?.side === "callee"
+        ? [
+            callee?.service ?? [],
+            (mechanism.kind === "dns" && episode?.novelty && !episode.ended && resolver) || [],
+          ].flat()
+        : [],
     );
+  const measuredCalls = ({ name }: Service) =>
+    [
+      ...new Set(
+        byName.get(name)?.metrics.flatMap(({ item }) => (item.measure.scope === "outbound" ? item.commonName : [])),
+      ),
+    ].flatMap((metric) => [...mentionsIn(metric)].flatMap(([callee, how]) => (how === "name" ? callee : [])));
   const byName = new Map(readings.map((reading) => [reading.service.name, reading]));
   const nodes = new Map(readings.map((reading) => [reading.service.name, nodesOf(reading)]));
   const series = new Map([...byName].map(([name, reading]) => [name, seriesOf(reading, logs.get(name))]));
@@ -169,7 +180,11 @@ export async function prepareEvidence({
     subject,
     states: [...readings.flatMap((reading) => reading.states), ...states],
     readings: byName,
-    estate: estateOf(services, failedCalls, (name) => nodes.get(name) ?? new Map()),
+    estate: estateOf(
+      services,
+      (service) => [...failedCalls(service), ...measuredCalls(service)],
+      (name) => nodes.get(name) ?? new Map(),
+    ),
     mentionsIn,
     logs,
     series,

@@ -5,7 +5,6 @@ import { MINUTE, SECOND } from "../domain/time.js";
 import type { Measure, MetricKind, MetricSeries } from "../sources/ports.js";
 import type { Deviation } from "./anomaly.js";
 import type { Evidence } from "./evidence.js";
-import { LOGGED } from "./logs/activity.js";
 import { comparablePoints, type Point } from "./shifts.js";
 
 type Shift = Evidence["shifts"][number];
@@ -36,6 +35,7 @@ const KINDS: Record<MetricKind, [signal: string, mechanism: MechanismName, shows
 function looksOf({ kind, of }: Measure) {
   const [signal, usual, shows = null] = KINDS[kind];
   const as = (name: MechanismName) => ({ signal, mechanism: mechanismNamed(name), shows });
+  if (of === "locks") return as("lock");
   if (of === "connections") return as("many-connections");
   if (kind !== "headroom" || of === "memory") return as(usual);
   return as(of === "disk" ? "low-disk" : "low-headroom");
@@ -162,11 +162,20 @@ function accountsFor(shift: Shift, evidence: Evidence): number | null {
     const rises = during.map(({ value }) => sign * value - usual).filter((rise) => rise > 3 * noise);
     if (rises.length === 0) return 0;
     const isCount = kind === "errors" && form !== "share";
-    const share = (distance(shift) / median(rises)) * (isCount ? 1 : (trafficOf(shift, evidence)?.share ?? 1));
-    const size = namesake.length > 0 ? ramp(Math.log10(share), -1.3, -0.15) : 0.4;
+    const scale =
+      namesake.length > 0 ? 1 : (shift.milliseconds ?? Number.NaN) / (series.measure.milliseconds ?? Number.NaN);
+    const share =
+      ((scale * distance(shift)) / median(rises)) * (isCount ? 1 : (trafficOf(shift, evidence)?.share ?? 1));
+    const size = Number.isNaN(scale) ? 0.4 : ramp(Math.log10(share), -1.3, -0.15);
     return ramp(rises.length / during.length, 0.25, 0.9) * size;
   });
   return Math.max(...echoes);
+}
+
+/** The callee that a measure of calls names. */
+function calleeOf({ service, kind, commonName }: Shift, { estate, mentionsIn }: Evidence): Slug | null {
+  const named = KINDS[kind][2] && kind !== "restarts" && kind !== "up" ? mentionsIn(commonName) : null;
+  return estate.callees(service).find((callee) => named?.has(callee)) ?? null;
 }
 
 const namesAmong = (some: { commonName: string }[]) => new Set(some.map(({ commonName }) => commonName)).size;
@@ -198,7 +207,10 @@ function harmOf(shift: Compared, all: Compared[], evidence: Evidence): number {
   // A share or a percentile of a handful of requests jumps about, unless a handful is all that there is.
   const { count, share } = trafficOf(shift, evidence) ?? { count: 0, share: 1 };
   const sampled = from(0.3, Math.max(ramp(count, 10, 100), ramp(share, 0.01, 0.05), vast));
-  const byItsEffect = shift.scope === "own" ? shift.clarity * (accounted ?? 0) * ramp(shift.strength, 0, 0.15) : 0;
+  const byItsEffect =
+    shift.scope === "own" || calleeOf(shift, evidence)
+      ? shift.clarity * (accounted ?? 0) * ramp(shift.strength, 0, 0.15)
+      : 0;
   // It is only known to be the deepest to show this if others are measured in the same way.
   const isMeasuredElsewhere = () =>
     [...evidence.readings.keys()].some(
@@ -207,13 +219,14 @@ function harmOf(shift: Compared, all: Compared[], evidence: Evidence): number {
     );
   const deepest =
     shift.scope === "outbound" ||
+    calleeOf(shift, evidence) ||
     shift.peers === "stayed" ||
     evidence.estate.callees(service).length === 0 ||
     isMeasuredElsewhere()
       ? 1
       : 0.5;
-  // Only of a log is the unit known. Nobody feels a few milliseconds.
-  const felt = shift.commonName === LOGGED.latency ? ramp(distance(shift), 10, 100) : 1;
+  // Nobody feels a few milliseconds.
+  const felt = isLatency && shift.milliseconds ? ramp(shift.milliseconds * distance(shift), 2, 60) : 1;
   return (
     Math.max(shift.size * from(0.3, matters), byItsEffect) *
     broad *
@@ -251,8 +264,6 @@ function shifted(evidence: Evidence): MetricAnomaly[] {
     const { strength, isAtLimit } = strengthOf(shift, all, evidence);
     const looks = looksOf(shift);
     const isSurge = isSurgeOf(shift);
-    const isOfCalls = looks.mechanism.caught === "readily" && looks.shows !== null;
-    const named = isOfCalls ? evidence.mentionsIn(shift.commonName) : null;
     return {
       type: "shift",
       ...looks,
@@ -268,7 +279,7 @@ function shifted(evidence: Evidence): MetricAnomaly[] {
       isSurge,
       instance: peers === "stayed" ? shift.instance : undefined,
       isOnSeveral: peers === "moved",
-      callee: evidence.estate.callees(service).find((callee) => named?.has(callee)) ?? null,
+      callee: calleeOf(shift, evidence),
     };
   });
 }

@@ -1,4 +1,4 @@
-import { groupBy, highest, median, quantile, ramp, spread } from "../domain/statistics.js";
+import { excessOf, groupBy, highest, median, quantile, ramp, spread, sum } from "../domain/statistics.js";
 import { MINUTE, type TimeWindow } from "../domain/time.js";
 import type { Measure, MetricKind, MetricSeries } from "../sources/ports.js";
 
@@ -210,10 +210,13 @@ function clarityOf(rise: Rise, lasted: number): number {
 }
 
 /** From 0 to 1: whether enough events lie behind a rise. One more connection, or one failed request, is no news. */
-function amountOf({ usual, level, samples }: Rise, points: Point[], { kind, form }: Measure): number {
-  if (kind === "errors" && usual === 0) {
+function amountOf({ usual, level, samples, onset }: Rise, points: Point[], { kind, form }: Measure): number {
+  if (usual === 0 && (kind === "errors" || (kind === "other" && form === "rate"))) {
+    // The least value above zero stands for one event. More than two in a sample were an earlier fault.
     const one = Math.min(...points.flatMap(({ value }) => (value > 0 ? value : [])));
-    return ramp((samples * level) / one, 1, 6);
+    const before = points.flatMap(({ time, value }) => (time < onset ? Math.min(2, value / one) : []));
+    const events = (samples * level) / one;
+    return ramp(events, 1, 6) * ramp(excessOf(events, (samples * (sum(before) + 0.5)) / before.length), 3, 9);
   }
   const isTally = (kind === "saturation" || kind === "other" || kind === "traffic") && form !== "share" && level > 0;
   return isTally && points.every(({ value }) => Number.isInteger(value)) ? ramp(level - usual, 1, 4) : 1;
@@ -223,9 +226,12 @@ type Compared = { series: MetricSeries } & ReturnType<typeof comparablePoints>;
 
 /** Whether most other replicas stayed near their own usual level. Undefined if none was at work meanwhile. */
 function peersDuring(rise: Rise, sign: number, peers: Compared[]): MetricShift["peers"] {
-  const moved = peers.flatMap(({ points }) => {
-    const levelOf = (test: (time: number) => boolean) =>
-      median(points.flatMap(({ time, value }) => (test(time) ? sign * value : [])));
+  const moved = peers.flatMap(({ points, series: { measure } }) => {
+    function levelOf(test: (time: number) => boolean): number {
+      const values = points.flatMap(({ time, value }) => (test(time) ? sign * value : []));
+      // Errors may be too few to reach the middle sample.
+      return measure.kind === "errors" && test(rise.onset) ? sum(values) / values.length : median(values);
+    }
     const before = levelOf((time) => time < rise.onset);
     const during = levelOf((time) => time >= rise.onset && time < (rise.ended ?? Number.POSITIVE_INFINITY));
     const height = during - (Number.isNaN(before) ? rise.usual : before);

@@ -120,7 +120,7 @@ export const mostTelling = (blames: Blame[]): Blame | undefined =>
 export function mainOf(own: Blame[]): Blame | undefined {
   const isOfReplica = ({ entity }: Blame) => entity?.entity === "instance";
   const main = mostTelling(own);
-  if (!main || (main.entity && !isOfReplica(main))) return main;
+  if (!main || main.mechanism.kind === "traffic" || (main.entity && !isOfReplica(main))) return main;
   const worst = highest(groupBy(own.filter(isOfReplica), ({ entity }) => entity?.name).values(), scoreOf) ?? [];
   const ofSeveral = own.filter((blame) => blame.anomaly.isOnSeveral && isOwn(blame));
   const standsOut = scoreOf(worst) >= Math.max(scoreOf(ofSeveral), Math.min(P.thin, scoreOf(own) / 2));

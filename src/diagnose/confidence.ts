@@ -58,7 +58,8 @@ export function confidenceOf(ranking: Ranking, scene: Scene): Confidence {
   const lead = cause.score / rival;
 
   const isClear =
-    isCertain(cause.blames) &&
+    // With no map of the calls, anything may lie behind a service that is only slow or failing.
+    isCertain(cause.blames.filter(({ caught }) => scene.estate.isMapped || caught !== "readily")) &&
     cause.tie === "known" &&
     others.length === 0 &&
     lead >= P.lead * (rival >= P.thin ? 2 : 1) &&
@@ -73,10 +74,17 @@ export function confidenceOf(ranking: Ranking, scene: Scene): Confidence {
   // More traffic, and the resources that it takes, are no fault while nobody is the worse for them.
   const isHarmful = ({ anomaly, explains, weight }: Blame) =>
     (anomaly.type === "shift" ? anomaly.shows !== null || isQueue(anomaly) || explains : anomaly.type !== "change") &&
-    anomaly.strength >= P.alert &&
+    anomaly.strength >= P.unlikely &&
     weight > P.aside;
+  const { isTimed, serves } = scene.sights.get(scene.alert.service) ?? {};
+  const isWatched = scene.alert.complaint === null && (isTimed || serves);
+  const isFelt = ({ anomaly, explains }: Blame) =>
+    explains
+      ? anomaly.strength >= P.unlikely
+      : anomaly.service === scene.alert.service && anomaly.shows && anomaly.strength >= P.explained;
   const isLikely =
     ranking.blames.some((blame) => isPresent(blame) && isHarmful(blame)) &&
+    (!isWatched || ranking.blames.some(isFelt)) &&
     cause.score >= P.thin &&
     (lead >= P.narrowLead || others.length > 0) &&
     // With no known way to the alert, a change and a few errors are not enough.

@@ -4,7 +4,7 @@ import type { ErrorLines } from "../detect/errors.js";
 import type { Slug } from "../domain/ids.js";
 import { type MechanismName, mechanismNamed } from "../domain/mechanisms.js";
 import { groupBy } from "../domain/statistics.js";
-import { DNS, outsideEntity, serviceEntity } from "../estate/estate.js";
+import { DNS, outsideEntity, serviceEntity, walk } from "../estate/estate.js";
 import { isResolver, isServer } from "../estate/servers.js";
 import { type Blame, blameOf, type Grade, type Inference } from "./blame.js";
 import { lastChange } from "./changes.js";
@@ -68,7 +68,7 @@ function betweenEnds(lines: ErrorLines, scene: Scene): Blame[] {
     : [...estate.services.keys()];
   // With nothing but the time to link them, the change and the error must be very close.
   const changed = named
-    ? changedBefore(lines, [writer, named], scene)
+    ? changedBefore(lines, [writer, named], scene, mechanism.side ? P.afterChange : 2 * P.moment)
     : changedBefore(lines, [writer, ...(mechanism.side ? [] : possible)], scene, P.afterChange / 2);
   const other = named ?? changed?.service;
   if (!other || other === writer) return [onWriter(lines, 1)];
@@ -119,8 +119,24 @@ function isWellWithout(lines: ErrorLines, callee: Slug, { estate, anomalies, sig
   const isUnwell = beyond(Math.max(0, ...signs.map(({ strength }) => strength)), P.unlikely);
   const hasOthers = estate.callers(callee).some((caller) => caller !== writer && sights.get(caller)?.isSeen);
   // A server that answers some calls at once can still leave others hanging.
-  const serves = mechanism.unreachable ? calleeWorked : calleeWorked * Number(sights.get(callee)?.isTimed);
-  return hasOthers ? P.changed * serves * (1 - isUnwell) : 0;
+  const { probedUntil = 0, isTimed } = sights.get(callee) ?? {};
+  const serves =
+    Math.max(calleeWorked, Number(probedUntil > (began ?? 0) + P.moment / 2)) *
+    Number(mechanism.unreachable ?? isTimed);
+  return (hasOthers ? P.changed : P.named) * serves * (1 - isUnwell);
+}
+
+/** From 0 to 1: whether a dependency that can be seen began to fail or slow down with these calls, which leaves nothing to guess. */
+function claimedBelow({ service, began }: ErrorLines, { estate, anomalies, alert }: Scene): number {
+  const below = walk(service, estate.callees);
+  const claims = anomalies.filter(
+    (one) =>
+      below.has(one.service) &&
+      one.shows &&
+      (one.ended ?? alert.at) >= alert.at &&
+      Math.abs((one.began ?? 0) - (began ?? 0)) <= P.moment + (one.lag ?? 0),
+  );
+  return beyond(Math.max(0, ...claims.map(({ strength }) => strength)), P.named);
 }
 
 const MAX_GUESSES = 3;
@@ -135,17 +151,24 @@ function failedCall(lines: ErrorLines, scene: Scene): Blame[] {
     error: { callee },
   } = lines;
   const changed = changedBefore(lines, [writer, ...(callee ? [callee.service] : scene.estate.callees(writer))], scene);
+  // A new address fails whenever it is first used. Any other failure must come at once to be the caller's doing.
+  const isOfAddress = mechanism.unreachable || mechanism.side === "contract";
+  const atOnce = 1 - beyond((lines.began ?? 0) - (changed?.change.began ?? 0), P.moment / 2);
   const wasChanged =
-    changed?.service === writer && (mechanism.unreachable || mechanism.side === "contract")
-      ? changed.pull / P.changed
-      : 0;
+    changed?.service !== writer || lines.isFew
+      ? 0
+      : isOfAddress
+        ? changed.pull / P.changed
+        : atOnce * (1 - claimedBelow(lines, scene)) * P.changed;
   // A server that goes on serving others has not closed its port. One that listens on another may be behind a proxy.
   const wrongPort = rightPorts.length > 0 ? downTo(P.unlikely, 1 - calleeWorked) : 0;
   const own = callee ? Math.max(calleeWorked * wasChanged, wrongPort) : wasChanged;
   const misdirected = onWriter(
     lines,
     own,
-    mechanism.unreachable || callee ? { mechanism: mechanismNamed("wrong-address") } : {},
+    mechanism.unreachable || (callee && (isOfAddress || wrongPort))
+      ? { mechanism: mechanismNamed("wrong-address") }
+      : {},
   );
   if (callee) {
     const cutOff = (1 - own) * isWellWithout(lines, callee.service, scene);
@@ -159,11 +182,12 @@ function failedCall(lines: ErrorLines, scene: Scene): Blame[] {
     ];
   }
   const among = unseenCallees(lines, scene);
+  const unclaimed = (1 - own) * (1 - claimedBelow(lines, scene));
   const guesses = among.length > MAX_GUESSES ? [] : among;
   return [
     misdirected,
     ...guesses.map((name) =>
-      onOther(lines, name, "indirect", (1 - own) / Math.sqrt(guesses.length), { by: "unseen", among }),
+      onOther(lines, name, "indirect", unclaimed / Math.sqrt(guesses.length), { by: "unseen", among }),
     ),
     asSymptom(lines, (1 - own) * (mechanism.caught === "readily" || guesses.length > 0 ? 1 : 2)),
   ];
@@ -182,7 +206,7 @@ function atServer(lines: ErrorLines, scene: Scene): Blame[] {
 }
 
 /** Only a client is answered, or checks a certificate. */
-const CLIENT_WORDS = /\b(?:returned|responded|answered|replied|verif\w+|handshake)\b/i;
+const CLIENT_WORDS = /\b(?:status|upstream|returned|responded|answered|replied|verif\w+|handshake)\b/i;
 
 /** How one replica fails whose calls fail. */
 const ofLoneCall = ({ mechanism, error }: ErrorLines): Partial<Blame> =>

@@ -3,6 +3,7 @@ import type { Slug } from "../domain/ids.js";
 import { groupBy, highest } from "../domain/statistics.js";
 import { walk } from "../estate/estate.js";
 import { type Blame, byService, isOwn, scaled, scoreOf } from "./blame.js";
+import { isServerNamed } from "./errors.js";
 import { beyond, downTo, PARAMETERS as P } from "./parameters.js";
 import { isCharted, possibleSources, type TieOf } from "./ties.js";
 
@@ -62,7 +63,11 @@ export function passDown(blames: Blame[], tieOf: TieOf, scene: Scene): Blame[] {
     const unknown = (caught === "readily" ? uncharted : [])
       .filter(([other]) => other !== service && !below.get(other)?.has(service))
       .map(([, own]) => own.map((blame) => scaled(blame, blame.caught === "readily" && isOwn(blame) ? suffering : 1)));
-    return [...known, ...unknown].sort((a, b) => scoreOf(b) - scoreOf(a)).slice(0, MOST_CAUSES);
+    // Any service may use a database or a broker, so one that says what is wrong with it may be behind an exception too.
+    const servers = (caught === "seldom" && !isServerNamed(service, scene) ? uncharted : [])
+      .filter(([other]) => isServerNamed(other, scene))
+      .map(([, own]) => own.filter(({ explains }) => explains));
+    return [...known, ...unknown, ...servers].sort((a, b) => scoreOf(b) - scoreOf(a)).slice(0, MOST_CAUSES);
   }
 
   return [...groupBy(blames, ({ service, signal, caught }) => `${service} ${signal} ${caught}`).values()].flatMap(

@@ -67,9 +67,11 @@ export function faultOf({ entity, blames, main, first }: Suspect): Fault | null 
   const signs = new Map([main, ...alike].map((blame) => [excerpt(signOf(blame), MAX_SIGN_LENGTH), isOwn(blame)]));
   // A faint change is shown, but not undone.
   const changed = blames.find(({ grade, weight }) => grade === "change" && weight >= P.change / 2)?.anomaly;
+  const kind = kindOf(main);
   return {
     ...entity,
-    kind: kindOf(main),
+    kind:
+      changed?.type === "change" && changed.kind === "setting" && ["errors", "slow"].includes(kind) ? "config" : kind,
     began_at: timestampOrNull(first?.anomaly.began ?? null),
     change:
       changed?.type === "change"

@@ -1,9 +1,11 @@
+import { publicHostIn } from "../detect/callee.js";
 import type { Anomaly, Scene } from "../detect/detect.js";
 import type { MetricAnomaly } from "../detect/metrics.js";
 import type { TraceAnomaly } from "../detect/traces.js";
 import type { Slug } from "../domain/ids.js";
 import { mechanismNamed } from "../domain/mechanisms.js";
-import { type Blame, blameOf } from "./blame.js";
+import { outsideEntity } from "../estate/estate.js";
+import { type Blame, blameOf, scaled } from "./blame.js";
 import { blameProblem, byCluster } from "./cluster.js";
 import { blameErrors, isServerNamed } from "./errors.js";
 import { PARAMETERS as P } from "./parameters.js";
@@ -15,14 +17,32 @@ import { isQueue } from "./symptom.js";
 export const hasBacklog = (server: Slug, scene: Scene): boolean =>
   isServerNamed(server, scene) && scene.anomalies.some((one) => one.service === server && isQueue(one));
 
+/** Nobody calls it, and it serves no requests. */
+export const isWorkerNamed = (name: Slug, scene: Scene): boolean =>
+  !isServerNamed(name, scene) && !scene.sights.get(name)?.serves && scene.estate.callers(name).length === 0;
+
 /** A measure of outbound calls counts against the callee. Queues and pools fill up behind any slow dependency. */
 function blameShift(anomaly: MetricAnomaly & { type: "shift" }, { estate }: Scene): Blame {
   const { shift, callee, isAtLimit, shows } = anomaly;
-  if (shift.kind === "traffic") return blameOf(anomaly, "aside");
+  // Less gets done everywhere when anything fails.
+  if (shift.kind === "traffic" || (shift.kind === "other" && shift.form === "rate" && shift.direction === "fell"))
+    return blameOf(anomaly, "aside");
   if (shift.kind === "other") return blameOf(anomaly, "hint");
+  // Its peers make the same calls, and theirs go well.
+  if (anomaly.instance && (callee || shift.scope === "outbound")) return blameOf(anomaly, "indirect");
   if (callee) return blameOf(anomaly, "direct", 1, { service: callee });
+  const host = shift.scope === "outbound" && shows ? publicHostIn(shift.commonName) : null;
+  if (host)
+    return blameOf(anomaly, "direct", 1, {
+      signal: "likely-callee",
+      entity: outsideEntity(host),
+      caught: "seldom",
+      explains: true,
+    });
   if (shift.scope !== "outbound" || !shows || isAtLimit)
-    return blameOf(anomaly, shift.kind === "saturation" ? "indirect" : "direct", 1, { explains: isAtLimit });
+    return blameOf(anomaly, shift.kind === "saturation" ? "indirect" : "direct", 1, {
+      explains: isAtLimit || (shift.of === "locks" && shift.usual === 0),
+    });
   // Even a lone dependency is a guess, since catalogs leave out databases and the like.
   const [lone, another] = estate.callees(anomaly.service);
   return lone && !another ? blameOf(anomaly, "hint", 1, { service: lone }) : blameOf(anomaly, "hint", P.unlikely);
@@ -59,7 +79,7 @@ function blameLink(anomaly: TraceAnomaly & { type: "slow-link" }): Blame[] {
  * nobody calls, and that serves no requests, can only be working off a queue, whether or not that is measured.
  */
 function blameSilence(anomaly: Anomaly & { type: "log-ends" | "work-ends" }, scene: Scene): Blame {
-  const { estate, alert, anomalies, sights } = scene;
+  const { estate, alert, anomalies } = scene;
   const { service, began: stopped, instance } = anomaly;
   // One that fails at its work has not stopped.
   const isFailing = anomalies.some(
@@ -74,8 +94,7 @@ function blameSilence(anomaly: Anomaly & { type: "log-ends" | "work-ends" }, sce
   if (anomaly.type === "work-ends" && isFailing && !instance) return blameOf(anomaly, "aside");
   const isBusy = anomaly.type === "work-ends" || anomaly.wasBusy;
   const servers = estate.callees(service).filter((name) => isServerNamed(name, scene));
-  const isWorker =
-    !isServerNamed(service, scene) && !sights.get(service)?.serves && estate.callers(service).length === 0;
+  const isWorker = isWorkerNamed(service, scene);
   const mayBeIts = (queue: Anomaly) =>
     servers.includes(queue.service) ||
     (isWorker && (queue.service === service || queue.service === alert.service || !estate.isMapped));
@@ -131,8 +150,24 @@ function blameFor(anomaly: Anomaly, scene: Scene): Blame | Blame[] {
   }
 }
 
+/** A caller that is cut off from a sound service also measures its calls to it as slow or failing. */
+function withoutCutOffCalls(blames: Blame[]): Blame[] {
+  const links = new Set(
+    blames.flatMap(({ service, inference, weight }) =>
+      inference?.by === "health" && weight >= P.thin ? `${service} ${inference.callee}` : [],
+    ),
+  );
+  return blames.map((blame) =>
+    blame.anomaly.type !== "error" && links.has(`${blame.anomaly.service} ${blame.service}`)
+      ? scaled(blame, P.explained)
+      : blame,
+  );
+}
+
 /** Changes are left for later, since what they weigh depends on the rest. */
-export const firstBlames = (scene: Scene): Blame[] =>
-  byCluster([...blameErrors(scene), ...scene.anomalies.flatMap((anomaly) => blameFor(anomaly, scene))], scene).filter(
+export function firstBlames(scene: Scene): Blame[] {
+  const all = [...blameErrors(scene), ...scene.anomalies.flatMap((anomaly) => blameFor(anomaly, scene))];
+  return byCluster(withoutCutOffCalls(all), scene).filter(
     ({ weight, service }) => weight > 0 && scene.estate.services.has(service),
   );
+}

@@ -4,6 +4,7 @@ import { type FaultKind, mechanismNamed } from "../domain/mechanisms.js";
 import { highest, ramp, sum } from "../domain/statistics.js";
 import { walk } from "../estate/estate.js";
 import { type Blame, blameOf, byService, isOwn, onsetOf, scaled, scoreOf } from "./blame.js";
+import { isServerNamed } from "./errors.js";
 import { beyond, downTo, PARAMETERS as P } from "./parameters.js";
 
 /** A cause must explain the symptom that alerted: it is of a kind that can, there is enough of it, and it came just before. */
@@ -75,7 +76,8 @@ function fitOf(blame: Blame, symptom: Symptom, { alert }: Scene): number {
   const { episode } = anomaly.error;
   const statesCause = explains && mechanism === anomaly.mechanism && !mechanism.caught && mechanism.side !== "request";
   // Such a line is often written once, and then only its effects are.
-  const isFirst = episode?.compared && episode.earlier === 0 && before <= P.moment && late === 0;
+  const isFirst =
+    episode?.compared && episode.earlier === 0 && before <= P.moment && anomaly.began <= symptom.began + P.moment / 6;
   if (statesCause && isFirst) return Math.max(1, P.guessed / anomaly.strength);
   const cannotDelay = alert.complaint === "slowness" && !symptom.isFailing && !DELAYING.includes(mechanism.kind);
   const isTooFew = 1 - ramp((episode?.count ?? 1) / symptom.failures, P.aside, P.alert);
@@ -94,26 +96,38 @@ const OF_LOAD: FaultKind[] = ["slow", "connections", "cpu", "backlog", "rate_lim
 const isOfLoad = ({ mechanism, entity }: Blame): boolean =>
   entity === undefined && (OF_LOAD.includes(mechanism.kind) || mechanism.caught === "readily");
 
-/** A service that suffers under load has too much of it, if its requests, or those of a caller, had just multiplied. */
-function bySurge(blames: Blame[], { estate, anomalies, sights, alert }: Scene): Blame[] {
+/**
+ * Requests multiplied just before the trouble. Too much is then asked of the deepest service that has a part of the surge
+ * and suffers under load, and that explains what suffers in the same way above and below it.
+ */
+function bySurge(blames: Blame[], scene: Scene): Blame[] {
+  const { estate, anomalies, sights, alert } = scene;
   const surges = anomalies.filter((one) => one.type === "shift" && one.isSurge && (one.ended ?? alert.at) >= alert.at);
   const surgeAt = (service: Slug) => highest(surges, (one) => (one.service === service ? one.strength : Number.NaN));
-  return [...byService(blames)].flatMap(([service, own]) => {
+  const overloaded = [...byService(blames)].flatMap(([service, own]) => {
     const above = sights.get(service)?.isCounted ? [] : walk(service, estate.callers).keys();
     const [surge] = [service, ...above].flatMap((name) => surgeAt(name) ?? []);
-    const harm = own.filter((blame) => blame.anomaly !== surge && isOfLoad(blame) && blame.grade !== "aside");
-    const isHarmed = harm.some((blame) => blame.anomaly.shows && blame.weight >= P.thin / 2);
-    // Retries and a queue that is worked off come after the trouble.
-    const lead = (onsetOf(harm) ?? 0) - (surge?.began ?? 0);
-    const cameFirst = lead >= -(surge?.lag ?? 0) - P.moment / 3 && lead <= P.lag;
-    if (!surge || !isHarmed || !cameFirst) return own;
-    const more = { service, mechanism: mechanismNamed("surge"), explains: true, caught: "readily" } as const;
-    const rest = own.filter(({ anomaly }) => anomaly !== surge);
-    return [
-      blameOf(surge, "indirect", Math.min(1, scoreOf(harm.filter(isOwn)) + P.hint), more),
-      ...rest.map((blame) => (harm.includes(blame) ? { ...blame, explains: false } : blame)),
-    ];
+    const harm = own.filter(
+      (blame) => isOfLoad(blame) && isOwn(blame) && blame.anomaly.shows && blame.weight >= P.thin / 2,
+    );
+    // Retries, and a queue that is worked off, come after the trouble.
+    const lead = (onsetOf(harm) ?? Number.NaN) - (surge?.began ?? 0);
+    return surge && lead >= -(surge.lag ?? 0) - P.moment / 3 && lead <= P.lag ? { service, surge, harm } : [];
   });
+  const depthOf = (service: Slug) => (isServerNamed(service, scene) ? -1 : walk(service, estate.callers).size);
+  const deepest = highest(overloaded, ({ service, harm }) => depthOf(service) - 1 / (1 + scoreOf(harm)));
+  if (!deepest) return blames;
+  const { service, surge } = deepest;
+  const below = walk(service, estate.callees);
+  const more = { service, mechanism: mechanismNamed("surge"), explains: true, caught: undefined };
+  return [
+    blameOf(surge, "indirect", 1, more),
+    ...blames.flatMap((blame) => {
+      if (blame.anomaly === surge) return [];
+      if (!isOfLoad(blame)) return blame;
+      return below.has(blame.service) ? scaled(blame, P.unlikely) : { ...blame, explains: false };
+    }),
+  ];
 }
 
 export function bySymptom(blames: Blame[], scene: Scene): Blame[] {

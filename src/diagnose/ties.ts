@@ -6,7 +6,7 @@ import { BROKER_NAMES, isOfKind } from "../estate/servers.js";
 import { type Blame, byService, isOwn, isTelling, onsetOf, scaled, scoreOf, statedProblem } from "./blame.js";
 import { isServerNamed } from "./errors.js";
 import { PARAMETERS as P } from "./parameters.js";
-import { hasBacklog } from "./suspects.js";
+import { hasBacklog, isWorkerNamed } from "./suspects.js";
 
 /** What ties a service to the alert, and so how far it may be blamed for it. */
 
@@ -25,18 +25,15 @@ export type TieOf = (service: Slug, against: Blame[]) => Tie;
 export function possibleSources(scene: Scene): Map<Slug, Slug> {
   const {
     estate,
-    sights,
     alert: { service, complaint },
   } = scene;
   const described = estate.services.get(service);
   const isBroker = (described && isOfKind(described, BROKER_NAMES)) || hasBacklog(service, scene);
-  const workersOf = (name: Slug) =>
-    complaint === "backlog" && isServerNamed(name, scene)
-      ? estate.callers(name).filter((caller) => !sights.get(caller)?.serves && estate.callers(caller).length === 0)
-      : [];
-  return walk(service, (name) =>
-    isBroker && name === service ? estate.callers(name) : [...estate.callees(name), ...workersOf(name)],
-  );
+  const workersOf = (name: Slug) => estate.callers(name).filter((caller) => isWorkerNamed(caller, scene));
+  return walk(service, (name) => {
+    if (isBroker && name === service) return workersOf(name).length > 0 ? workersOf(name) : estate.callers(name);
+    return [...estate.callees(name), ...(complaint === "backlog" && isServerNamed(name, scene) ? workersOf(name) : [])];
+  });
 }
 
 /** Whether any call to or from the alerting service is listed. */
@@ -96,7 +93,11 @@ export function tiesOf(blames: Blame[], scene: Scene): TieOf {
 export function byRelevance(blames: Blame[], ties: Map<Slug, Tie>, scene: Scene): Blame[] {
   const alerting = scene.alert.service;
   const sources = possibleSources(scene);
-  const kept = isCharted(scene) ? P.guessed / 2 : P.guessed;
+  // The alerting service's own errors name a host outside, which leaves little to guess at.
+  const isNamed = blames.some(
+    ({ service, entity, weight }) => service === alerting && entity?.entity === "external" && weight >= P.direct / 2,
+  );
+  const kept = isCharted(scene) || isNamed ? P.guessed / 2 : P.guessed;
   const against = [
     ...byService(
       blames.map((blame) => (blame.service === alerting || sources.has(blame.service) ? blame : scaled(blame, kept))),

@@ -42,3 +42,7 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   }
   return groups;
 }
+
+/** How surely `count` random events are more than the `expected` number: the logarithm of a likelihood ratio. */
+export const excessOf = (count: number, expected: number): number =>
+  count > expected ? count * Math.log(count / expected) - count + expected : 0;

@@ -9,7 +9,8 @@ export interface ServerKind {
 export const SQL_NAMES =
   /sql|postgres|maria|oracle|cockroach|aurora|firebird|db2|tidb|yugabyte|spanner|\b(?:pg|rds|db|database)\b/i;
 
-export const BROKER_NAMES = /broker|queue|kafka|redpanda|rabbit|amqp|\b(?:nats|sqs|mq)\b|mqtt|mosquitto|pulsar/i;
+export const BROKER_NAMES =
+  /broker|queue|beanstalk|nsq|kafka|redpanda|rabbit|amqp|\b(?:nats|sqs|mq)\b|mqtt|mosquitto|pulsar/i;
 
 /** Whether it answers the others' look-ups of names. */
 export const isResolver = (service: Service): boolean =>
@@ -51,5 +52,6 @@ export function isOfKind({ name, kind, description, depends_on }: Service, names
   return names.test(name) || (depends_on.length === 0 && names.test(description ?? ""));
 }
 
-/** Whether it is a database, a cache or a broker. */
-export const isServer = (service: Service): boolean => SERVER_KINDS.some(({ names }) => isOfKind(service, names));
+/** Whether it is a database, a cache, a broker or a resolver. */
+export const isServer = (service: Service): boolean =>
+  isResolver(service) || SERVER_KINDS.some(({ names }) => isOfKind(service, names));

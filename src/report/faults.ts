@@ -50,7 +50,7 @@ function reasonOf({ anomaly, inference }: Blame): string {
     case "node":
       return `and ${listed(inference.among)} all run there, while services on other nodes are not slow by themselves${inference.rival ? `. A slow network at ${excerpt(inference.rival, 120)}, where their callers run, would look the same` : ""}`;
     case "health":
-      return `while ${inference.callee} shows no trouble, and its other callers report none`;
+      return `while ${inference.callee} shows no trouble, and no other caller reports any`;
     case "queue":
       return `and ${describe(inference.queue).clause}`;
     default:

@@ -17,6 +17,7 @@ const KINDS: [MetricKind, RegExp][] = [
   ["cpu", /\b(cpu\w*|throttl\w*|cfs|\w*cores?|load ?(1|5|15|avg|average))\b/],
   ["memory", /\b(mem|memory|rss|heap|ram|swap|working set)\b/],
   ["latency", /\b(\w*latenc\w*|lat|duration|delay|elapsed|rtt?|(response|resp|request|query|wait) time|p\d{2,3})\b/],
+  ["latency", /\b(requests?|responses?|quer(y|ies)|calls?|rpc)\b.* (seconds|ms|millis\w*)$/],
   ["disk", /\b(disk\w*|fs|filesystem|volume|inodes?|storage)\b/],
   [
     "saturation",
@@ -66,6 +67,11 @@ function formOf(name: string): Measure["form"] {
   return /\b(?:[rqt]ps|second|sec|rate)\b/.test(words) ? "rate" : "level";
 }
 
+function millisecondsOf(name: string): number | null {
+  const words = wordsOf(name);
+  return /\b(?:ms|millis\w*)\b/.test(words) ? 1 : /\bseconds\b/.test(words) ? 1000 : null;
+}
+
 const USED_UP: MetricKind[] = ["cpu", "memory", "disk", "saturation"];
 const LIMIT = /\b(?:limits?|max|maximum|capacity)\b/;
 const ROLE = /\b(?:limits?|max|maximum|capacity|used|usage|current|open|active|working set)\b| /g;
@@ -81,7 +87,7 @@ function limitOf(name: string, values: number[], kind: MetricKind): number | nul
 }
 
 /** What a source says of a series that it made itself. */
-export type DeclaredMeasure = Omit<Measure, "family">;
+export type DeclaredMeasure = Omit<Measure, "family" | "milliseconds">;
 
 function guessed(name: string, values: number[]): DeclaredMeasure {
   const { kind, scope } = meaningOf(name);
@@ -90,7 +96,7 @@ function guessed(name: string, values: number[]): DeclaredMeasure {
 }
 
 /** The labels that name a replica, the one that logs would use first; and those that name its node. */
-const REPLICA_LABELS = [/^(?:exported_|k8s_)?pod(?:_name)?$/i, /^(?:replica|instance|host)(?:_?(?:name|id))?$/i];
+const REPLICA_LABELS = [/^(?:exported_|k8s_)?pod(?:_name)?$/i, /^(?:replica|instance)(?:_?(?:name|id))?$/i];
 const NODE_LABEL = /^(?:k8s_|kubernetes_)?node(?:_?name)?$/i;
 const LABEL = /(?<=[{,] ?)([\w.]{1,60}) ?= ?"?([^",{}]{1,200})"?(?:, ?|(?=\}))/g;
 
@@ -99,7 +105,10 @@ function ownerOf(name: string): Pick<MetricSeries, "commonName" | "instance" | "
   const start = name.endsWith("}") ? name.lastIndexOf("{") : name.length;
   const labels = [...name.slice(start).matchAll(LABEL)].map(([text, label = "", value]) => ({ text, label, value }));
   const matching = (wanted: RegExp) => labels.filter(({ label }) => wanted.test(label));
-  const [replicas, nodes] = [REPLICA_LABELS.flatMap(matching), matching(NODE_LABEL)];
+  const named = REPLICA_LABELS.flatMap(matching);
+  // In a measure of calls, or beside a replica's name, the host is the one that was called.
+  const mayBeHost = named.length === 0 && meaningOf(name.slice(0, start)).scope !== "outbound";
+  const [replicas, nodes] = [mayBeHost ? matching(/^host_?(?:name)?$/i) : named, matching(NODE_LABEL)];
   if (replicas.length === 0) return { commonName: name };
   const rest = [...replicas, ...nodes].reduce((left, { text }) => left.replace(text, ""), name.slice(start));
   const commonName = name.slice(0, start) + rest.replace(/, ?\}$/, "}").replace("{}", "");
@@ -121,7 +130,15 @@ export function measured(all: (Series & { declared?: DeclaredMeasure })[]): Metr
     const measure = declared ?? guessed(metric.slice(0, 200), values);
     const limit = limits.get(resourceOf(metric, instance)) ?? limits.get(resourceOf(metric));
     const stated = USED_UP.includes(measure.kind) && !isLimit(metric) && limit;
-    return { ...series, measure: { ...measure, family: familyOf(metric), limit: stated || measure.limit } };
+    return {
+      ...series,
+      measure: {
+        ...measure,
+        family: familyOf(metric),
+        milliseconds: millisecondsOf(metric),
+        limit: stated || measure.limit,
+      },
+    };
   });
 }
 

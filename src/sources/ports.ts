@@ -78,6 +78,8 @@ export interface Measure {
   form: "level" | "share" | "count" | "rate";
   /** The value at which nothing is left, if that is known. */
   limit: number | null;
+  /** Those in one unit of a time, if that is known. */
+  milliseconds: number | null;
 }
 
 export interface MetricSeries extends Series {

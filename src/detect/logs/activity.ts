@@ -135,6 +135,7 @@ function seriesOf(writer: Writer, kind: keyof typeof LOGGED, points: [number, nu
     scope: "own",
     family: metric,
     limit: null,
+    milliseconds: kind === "latency" ? 1 : null,
     ...(kind === "traffic" ? { of: "requests", form: "rate" } : { of: null, form: "level" }),
   };
   const [times, values] = [points.map(([time]) => time), points.map(([, value]) => value)];

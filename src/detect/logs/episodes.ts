@@ -1,4 +1,4 @@
-import { highest, median, ramp, sum } from "../../domain/statistics.js";
+import { excessOf, highest, median, ramp, sum } from "../../domain/statistics.js";
 import { MINUTE, SECOND } from "../../domain/time.js";
 import { ALERT_DELAY, type PatternStats } from "./patterns.js";
 import { findSurge, type Span } from "./trends.js";
@@ -36,6 +36,8 @@ export interface Covered extends Span {
 
 const SHORTEST_PAUSE = 30 * SECOND;
 const LONGEST_PAUSE = 10 * MINUTE;
+/** Entries that come no more often than this are a trickle. */
+const TRICKLE = 10 * SECOND;
 /** Entries that come at random leave a gap of this many typical ones about once in 250. */
 const GAPS_A_PAUSE = 8;
 
@@ -50,6 +52,24 @@ function split(cells: [number, number][], pause: number, step: number): Episode[
   return episodes;
 }
 
+/** The stray entries that follow a flood must not make it seem to go on. */
+function withoutStragglers(episode: Episode, all: [number, number][], { end, step }: Span): Episode {
+  let count = 0;
+  const cuts = all
+    .filter(([time]) => time >= episode.first && time <= episode.last)
+    .map(([time, lines]) => {
+      count += lines;
+      const [strays, after] = [episode.count - count, Math.max(episode.last, end) - time];
+      const isTrickle = after >= SHORTEST_PAUSE && strays <= after / TRICKLE;
+      const evidence = isTrickle
+        ? excessOf(count, (Math.max(1, strays) * (time - episode.first + SHORTEST_PAUSE)) / after)
+        : 0;
+      return { first: episode.first, last: time + step - SECOND, count, evidence };
+    });
+  const { evidence = 0, ...flood } = highest(cuts, ({ evidence }) => evidence) ?? {};
+  return evidence > 20 ? { ...episode, ...flood } : episode;
+}
+
 /** Twice the requests bring twice the errors. */
 function growthOf(span: Covered, time: number): number {
   const growth = span.growthAt(time);
@@ -60,7 +80,7 @@ function growthOf(span: Covered, time: number): number {
 const newsIn = (factor: number): number => ramp(Math.log10(factor), 0.3, 1);
 
 /** The most that a trickle gives in the time of an episode. One with more was a fault, and the rest is no background. */
-const trickleIn = ({ first, last, count }: Episode): number => Math.min(count, 3 + (last - first) / (10 * SECOND));
+const trickleIn = ({ first, last, count }: Episode): number => Math.min(count, 3 + (last - first) / TRICKLE);
 
 /**
  * The part of an episode that the pattern's earlier trickle does not explain, and from 0 to 1 how surely. A stray entry
@@ -75,9 +95,6 @@ function aboveBackground(
 ) {
   const usual = sum(before.map(trickleIn)) / Math.max(MINUTE, episode.first - span.start);
   const lengthFrom = (first: number) => Math.max(10 * SECOND, (ended ? episode.last : span.end) - first + span.step);
-  // The logarithm of a likelihood ratio.
-  const evidenceOf = (count: number, expected: number) =>
-    count > expected ? count * Math.log(count / expected) - count + expected : 0;
   let left = episode.count;
   const starts = cells
     .filter(([time]) => time >= episode.first && time <= episode.last)
@@ -85,9 +102,9 @@ function aboveBackground(
       left -= count;
       return { first, count: left + count };
     });
-  const { first, count } = highest(starts, (one) => evidenceOf(one.count, usual * lengthFrom(one.first))) ?? episode;
+  const { first, count } = highest(starts, (one) => excessOf(one.count, usual * lengthFrom(one.first))) ?? episode;
   const expected = usual * lengthFrom(first) * growthOf(span, first);
-  return { first, count, share: ramp(evidenceOf(count, expected), 2, 7) * newsIn(count / expected) };
+  return { first, count, share: ramp(excessOf(count, expected), 3, 9) * newsIn(count / expected) };
 }
 
 /**
@@ -106,8 +123,9 @@ export function presentEpisode(
   const episodes = split(cells, Math.min(LONGEST_PAUSE, Math.max(SHORTEST_PAUSE, GAPS_A_PAUSE * spacing)), span.step);
   // A stray entry at the moment of the alert must not hide the flood beside it.
   const distance = ({ first, last }: Episode) => Math.max(0, first - at, at - last);
-  const episode = highest(episodes, (each) => Math.log(each.count) - distance(each) / SHORTEST_PAUSE);
-  if (!episode) return null;
+  const nearest = highest(episodes, (each) => Math.log(each.count) - distance(each) / SHORTEST_PAUSE);
+  if (!nearest) return null;
+  const episode = withoutStragglers(nearest, cells, span);
 
   const countOf = (from: number, to: number) =>
     sum(cells.map(([time, count]) => (time >= from && time <= to ? count : 0)));
@@ -122,14 +140,18 @@ export function presentEpisode(
 
   // One earlier episode as large may be an earlier fault. Several are a habit.
   const precedents = before.filter(({ count }) => count >= episode.count / 2).length;
+  const waited = at - episode.first;
+  const wasLivedWith = ramp(waited, MINUTE, 3 * MINUTE);
+  // Of the many errors that come at random, some always begin late. This is the logarithm of the odds against that.
+  const lateness = moments * Math.log((span.end - span.start) / (span.end - episode.first + SHORTEST_PAUSE));
   const proof =
+    (1 - wasLivedWith * (1 - ramp(lateness, 4, 9))) *
     span.workedBefore(episode.first) *
     ramp((episode.first - span.start) / rhythm, 1, 5) *
     ramp(episode.first - span.start, 10 * SECOND, SHORTEST_PAUSE);
   // A trickle among much good work is the background after a few minutes. A flood may be an outage older than the log.
-  const trickle = 1 - ramp(stats.count / span.entries, 0.03, 0.15);
-  const waited = at - episode.first;
-  const age = Math.max(ramp(waited, 2 * MINUTE, 2 * ALERT_DELAY), trickle * ramp(waited, 1.5 * MINUTE, 4 * MINUTE));
+  const trickle = Math.max(1 - ramp(stats.count / span.entries, 0.03, 0.15), ramp(rhythm, 5 * SECOND, 20 * SECOND));
+  const age = Math.max(ramp(waited, 2 * MINUTE, 2 * ALERT_DELAY), trickle * wasLivedWith);
   const novelty = (proof + (1 - proof) * unproven * (1 - age)) * (1 - ramp(precedents, 0.5, 3));
   const risen = earlier > 0 ? aboveBackground(episode, cells, before, span, ended) : { ...episode, share: 1 };
   const plain = {

@@ -58,16 +58,18 @@ const REQUEST_LINE = new RegExp(
 );
 const METHOD_FIELD = new RegExp(String.raw`method"?[=:] ?"?(${METHOD})\b`, "i");
 const PATH_FIELD = /(?:path|ur[il]|route|target)"?[=:] ?"?(\/[^\s"?,]*)/i;
-/** A named field; HAProxy's place after its timers; before the method, as Gin has it; or after the protocol, as uWSGI has. */
-const STATUS = /(?:(?:status(?:_?code)?|\bcode)"?[=:] ?"?| (?:-?\d+\/){4}\+?-?\d+ |\| |\(HTTP\/[\d.]+ )([1-5]\d\d)\b/i;
+/** A named field; HAProxy's place after its timers; before the method, as Gin and Tornado have it; or after the protocol, as uWSGI has. */
+const STATUS =
+  /(?:(?:status(?:_?code)?|\bcode)"?[=:] ?"?| (?:-?\d+\/){4}\+?-?\d+ |\| |\(HTTP\/[\d.]+ |(?<![\w.:-])(?=\d{3} [A-Z]{3,7} \/))([1-5]\d\d)\b/i;
 
 export function servedRequestIn(raw: string): ServedRequest | null {
   const text = raw.slice(0, MAX_TEXT).split("\n", 1)[0] ?? "";
   const [, method = METHOD_FIELD.exec(text)?.[1], path = PATH_FIELD.exec(text)?.[1], status = STATUS.exec(text)?.[1]] =
     REQUEST_LINE.exec(text) ?? [];
-  if (!method || !path || !status) return null;
+  // With no method, only a time taken tells it from any other entry that has a path and a status.
+  if (!path || !status || !(method || millisecondsIn(text) !== null)) return null;
   const steps = path.split("/", 5).map((step) => (/[\d@]/.test(step) && !/^v\d+$/.test(step) ? "*" : step));
-  return { route: `${method} ${steps.join("/").slice(0, 80)}`, status: Number(status) };
+  return { route: `${method ? `${method} ` : ""}${steps.join("/").slice(0, 80)}`, status: Number(status) };
 }
 
 const HOST = String.raw`[a-z][\w.-]{0,100}|\d{1,3}(?:\.\d{1,3}){3}`;

@@ -95,6 +95,10 @@ function createProgram(dispatch: (command: Command, perform: Perform, given: unk
   add("post-mortem <incident>", incidents, "postMortemCommand").description(
     "print a draft of an incident's post-mortem, in Markdown",
   );
+  add("digest", () => import("./commands/digest.js"), "digestCommand")
+    .description("sum up a shift: what fired, what it was, what is open and what keeps coming back")
+    .option("--from <time>", "a date, a time, or a time ago like 8h or 7d (default: 12 hours before --to)")
+    .option("--to <time>", "the same (default: now)");
   add("scan", () => import("./commands/scan.js"), "scanCommand")
     .description("say what is wrong in a Kubernetes cluster now, with no alert and no model")
     .option("--namespace <name>", "only what bears on this namespace")

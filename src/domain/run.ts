@@ -286,13 +286,15 @@ export const alertedIncident = ({ incident, later_alert: alert }: Pick<Run, "inc
 export const speaksForIncident = (run: Run): boolean =>
   reportOf(outcomeOf(run)) !== null && (run.later_alert?.severity ?? run.incident.severity) <= run.incident.severity;
 
-/** Whether its report puts the trouble down to `cause`. */
-export function blames(run: Run, cause: Slug): boolean {
+/** What its report puts the trouble down to. */
+export function blamedBy(run: Run): Slug | null {
   const first = reportOf(outcomeOf(run))?.affected_services[0];
-  if (run.overruled && !run.fault) return cause === FALSE_ALARM;
+  if (run.overruled && !run.fault) return FALSE_ALARM;
   const fault = (!run.disagreement || run.overruled) && (run.fault?.service ?? first) === first ? run.fault : null;
-  return (fault ? toSlug(ownerOf(fault)) : first) === cause;
+  return fault ? toSlug(ownerOf(fault)) : (first ?? null);
 }
+
+export const blames = (run: Run, cause: Slug): boolean => blamedBy(run) === cause;
 
 /** Whether nobody asked for it and no new alert came: the service looked again by itself. */
 export const isSecondLook = ({ trigger, repeated_at }: Run): boolean => trigger === "alert" && repeated_at !== null;

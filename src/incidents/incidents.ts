@@ -1,32 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { describeError, passOver, Refusal } from "../domain/errors.js";
 import { type IncidentId, type RunId, type Slug, toSlug } from "../domain/ids.js";
-import {
-  Incident,
-  type IncidentStatus,
-  MAX_TITLE_LENGTH,
-  mayBeIn,
-  type Origin,
-  type Severity,
-} from "../domain/incident.js";
+import { Incident, MAX_TITLE_LENGTH, mayBeIn, type Origin, type Severity } from "../domain/incident.js";
 import { quoted } from "../domain/text.js";
 import { toTimestamp } from "../domain/time.js";
 import { placeOfAlert } from "../estate/place.js";
 import type { AppContext } from "../runs/revise.js";
-import type { Page, PageQuery } from "../runs/runs.js";
 import { backlogFull, backlogRoom, enqueue, nextRun } from "../runs/submit.js";
 import { excerpt } from "../safety/redact.js";
-import { findIncidents, requireIncident } from "../sources/stored.js";
+import { requireIncident } from "../sources/stored.js";
 import { loadReceipt, receiptBatch } from "../store/records/alerts.js";
-import {
-  INCIDENT_POSITION,
-  incidentBatch,
-  loadIncidentIds,
-  loadIncidents,
-  newIncidentRecord,
-  positionOf,
-} from "../store/records/incidents.js";
-import { fromCursor, mergeBatches, toCursor } from "../store/records/rows.js";
+import { incidentBatch, loadIncidentIds, loadIncidents, newIncidentRecord } from "../store/records/incidents.js";
+import { mergeBatches } from "../store/records/rows.js";
 import { runBatch } from "../store/records/runs.js";
 import { measureAccuracy } from "./accuracy.js";
 import { type Acknowledging, acknowledgeIncident } from "./acknowledge.js";
@@ -34,11 +19,13 @@ import { originOf, storableSummary } from "./alerts.js";
 import { doubtCause, knownCauses } from "./causes.js";
 import { recordChange, recordRollouts } from "./changes.js";
 import { detachIncident } from "./detach.js";
+import { digestOf } from "./digest.js";
 import { alertPage, loadHistory } from "./history.js";
 import { createIntake } from "./intake.js";
 import { draftPostMortem } from "./post-mortem.js";
 import { reopenIncident } from "./reopen.js";
 import { type Correcting, correctIncident, type Resolving, resolveIncident } from "./resolve.js";
+import { searchIncidents } from "./search.js";
 
 export interface NewIncident {
   /** As its owner spells it. */
@@ -51,17 +38,6 @@ export interface NewIncident {
   severity?: Severity;
   opened_at?: string;
   runbook?: Slug;
-}
-
-async function listPage(
-  { sources, store, telemetry }: AppContext,
-  { cursor, limit, status, service }: PageQuery & { status?: IncidentStatus; service?: Slug },
-): Promise<Page<Incident>> {
-  const query = { status, service, after: fromCursor(cursor, INCIDENT_POSITION), limit: limit + 1 };
-  const found = await findIncidents(sources.catalog, store, query, passOver(telemetry.log));
-  const items = found.slice(0, limit);
-  const last = items.at(-1);
-  return { items, next: last && found.length > limit ? toCursor(positionOf(last)) : null };
 }
 
 const RECENT_INCIDENTS = 200;
@@ -150,7 +126,9 @@ export const createIncidents = (context: AppContext) => ({
   ...createIntake(context),
   /** Those in the store, and those of the data folder. */
   get: (id: IncidentId) => requireIncident(context.sources, id),
-  list: listPage.bind(null, context),
+  /** Newest first. A page may be short and still have a `next`, since only so many are searched at a time. */
+  list: searchIncidents.bind(null, context),
+  digest: digestOf.bind(null, context),
   /** Opens an incident, and starts no run. */
   open: open.bind(null, context),
   /**

@@ -1,20 +1,21 @@
 import { setImmediate } from "node:timers/promises";
 import { passOver } from "../domain/errors.js";
-import { type Handling, UNHANDLED } from "../domain/handling.js";
+import { type Firings, flappingOf } from "../domain/flapping.js";
+import { causeInWords, FALSE_ALARM, type Handling, UNHANDLED } from "../domain/handling.js";
 import type { IncidentId, RunId, Slug } from "../domain/ids.js";
 import type { Incident, IncidentStatus, Origin, Severity, SeverityRise } from "../domain/incident.js";
 import { runbookNames, type ServiceNames, serviceNames } from "../domain/names.js";
 import { type Outage, worstOf } from "../domain/outage.js";
-import { type Run, speaksForIncident } from "../domain/run.js";
+import { blamedBy, type Run, speaksForIncident } from "../domain/run.js";
 import { groupBy } from "../domain/statistics.js";
+import { minute } from "../domain/text.js";
 import { listUndelivered, undeliveredText } from "../notify/outbox.js";
+import { summarize } from "../report/summary.js";
 import type { AppContext } from "../runs/revise.js";
-import type { Page, PageQuery } from "../runs/runs.js";
-import { findIncidents } from "../sources/stored.js";
-import { INCIDENT_POSITION, loadIncidents, positionOf } from "../store/records/incidents.js";
+import { findIncidents, withResolutions } from "../sources/stored.js";
+import { listEnded, listIncidents, loadIncidents, positionOf } from "../store/records/incidents.js";
 import { listMembers, loadOutages, openOutages } from "../store/records/outages.js";
-import { loadReview } from "../store/records/reviews.js";
-import { fromCursor, toCursor } from "../store/records/rows.js";
+import { loadReview, type Review } from "../store/records/reviews.js";
 import { loadLatestRuns, loadRun, runsWithStatus } from "../store/records/runs.js";
 
 /**
@@ -33,13 +34,21 @@ export interface Triaged extends Pick<Handling, "owner" | "acknowledged"> {
   reported: Run | null;
   /** The cause that a person gave, which may be `FALSE_ALARM`. */
   confirmed: Slug | null;
+  note: string | null;
+  suspected: Review["first_suspect"];
+  flapping: Firings | null;
+  /** Since when no alert has fired, while it is held open because one flaps. */
+  quietSince: string | null;
 }
 
 export type Totals = Record<Severity, number>;
 
+/** With the cause that a person gave for all of it. */
+export type OutageAsSaid = Outage & { confirmed: Slug | null };
+
 /** The unresolved incidents of one outage, or one that stands alone. */
 export interface Group {
-  outage: Outage | null;
+  outage: OutageAsSaid | null;
   totals: Totals;
   /** The worst few. */
   incidents: Triaged[];
@@ -68,10 +77,10 @@ export interface Approval {
 }
 
 const READ_AT_ONCE = 500;
-const UNRESOLVED: IncidentStatus[] = ["open", "investigating"];
+export const UNRESOLVED: IncidentStatus[] = ["open", "investigating"];
 
 /** Newest first, in pages, with a turn of the event loop between them. */
-async function* incidentsWith(
+export async function* incidentsWith(
   { sources, store, telemetry }: AppContext,
   statuses: (IncidentStatus | undefined)[],
   { service, after, limit = READ_AT_ONCE }: { service?: Slug; after?: string; limit?: number } = {},
@@ -90,7 +99,7 @@ async function* incidentsWith(
   }
 }
 
-type SharedOutage = Outage & { proposers: RunId[] };
+type SharedOutage = OutageAsSaid & { proposers: RunId[] };
 
 /** The open outage of each incident that shares one with another. Of several, the newest. */
 async function sharedOutages({ store }: AppContext): Promise<Map<IncidentId, SharedOutage>> {
@@ -99,7 +108,8 @@ async function sharedOutages({ store }: AppContext): Promise<Map<IncidentId, Sha
     const ids = page.map(({ id }) => id);
     for (const { record } of await loadOutages(store, ids)) {
       if (record.outage.incident_count < 2) continue;
-      const outage = { ...record.outage, proposers: record.proposals.map(({ run_id }) => run_id) };
+      const confirmed = record.handling.conclusion?.cause ?? null;
+      const outage = { ...record.outage, confirmed, proposers: record.proposals.map(({ run_id }) => run_id) };
       for (const { incident_id } of await listMembers(store, outage.id)) outages.set(incident_id, outage);
     }
   }
@@ -171,16 +181,68 @@ export async function describe(context: AppContext, incident: Incident, listed?:
   const [[stored], [latest = null]] = await Promise.all([loadIncidents(store, [incident.id]), runs(1)]);
   const reported =
     !latest || speaksForIncident(latest) ? latest : ((await runs(RUNS_SEARCHED)).find(speaksForIncident) ?? null);
-  const { origin = null, severity_rise: rise = null } = stored?.record ?? {};
+  const { origin = null, severity_rise: rise = null, firings, quiet } = stored?.record ?? {};
+  const flaps = { flapping: flappingOf(firings), quietSince: (incident.status !== "resolved" && quiet?.since) || null };
   const own = serviceNames(origin ? [{ name: incident.service, raw_name: origin.workload }] : []);
   const names = { ...reported?.service_names, ...own, ...(listed ?? (await listedNames(context))) };
-  const { conclusion, owner, acknowledged } = (await ifReadable(loadReview(store, incident)))?.record ?? UNHANDLED;
-  return { incident, origin, rise, names, latest, reported, confirmed: conclusion?.cause ?? null, owner, acknowledged };
+  const review = (await ifReadable(loadReview(store, incident)))?.record;
+  const { conclusion, owner, acknowledged } = review ?? UNHANDLED;
+  const said = { confirmed: conclusion?.cause ?? null, note: conclusion?.note ?? null, owner, acknowledged };
+  return {
+    incident,
+    origin,
+    rise,
+    names,
+    latest,
+    reported,
+    suspected: review?.first_suspect ?? null,
+    ...said,
+    ...flaps,
+  };
 }
 
-async function describeAll(context: AppContext, incidents: Incident[]): Promise<Triaged[]> {
-  const listed = await listedNames(context);
-  return Promise.all(incidents.map((incident) => describe(context, incident, listed)));
+/** `describe` for many, which reads the catalog once. */
+export function describer(context: AppContext): (incident: Incident) => Promise<Triaged> {
+  let listed: Promise<ServiceNames> | undefined;
+  return async (incident) => {
+    listed ??= listedNames(context);
+    return describe(context, incident, await listed);
+  };
+}
+
+const describeAll = (context: AppContext, incidents: Incident[]) => Promise.all(incidents.map(describer(context)));
+
+/** What an incident is put down to. */
+interface Cause {
+  slug: Slug;
+  /** That service, node or host, as its owner spells it. */
+  name: string;
+  /** The same, or one of its replicas. */
+  culprit: string;
+  trouble: string | null;
+  /** Whose word it is, and how sure. */
+  certainty: string;
+  isGuess: boolean;
+}
+
+/** A person's word outranks the report's, and the first suspect is what is left when the runs have been removed. */
+export function causeOf({ confirmed, reported, suspected, names }: Triaged): Cause | null {
+  const [blamed, said] = [reported && blamedBy(reported), reported && summarize(reported).answer?.cause];
+  const slug = confirmed ?? blamed ?? suspected?.culprit ?? suspected?.service;
+  if (!slug) return null;
+  const name = causeInWords(slug, names);
+  const { culprit = name, trouble = null } = (slug === blamed && said) || {};
+  const found = { slug, name, culprit, trouble };
+  if (confirmed) return { ...found, certainty: slug === FALSE_ALARM ? "Confirmed" : "Confirmed cause", isGuess: false };
+  const isGuess = (reported ?? suspected)?.confidence === "low" || Boolean(reported?.disagreement);
+  const certainty = said ? `${said.label}, ${said.certainty}` : `First suspect, ${suspected?.confidence} confidence`;
+  return { ...found, certainty, isGuess };
+}
+
+/** Null unless an alert of the incident flaps. */
+export function flapText({ flapping, quietSince }: Triaged): string | null {
+  const quiet = quietSince ? `, and has been quiet since ${minute(quietSince)}` : "";
+  return flapping && `Flapping: it fired ${flapping.count} times from ${minute(flapping.first_at)}${quiet}`;
 }
 
 type UnresolvedQuery = Filter & { outage?: string; page: number; limit: number };
@@ -217,24 +279,25 @@ async function unresolved(
   };
 }
 
-const MAX_SEARCHED = 10_000;
-
-async function browse(
+/** The last to end first. `from` and `to` bound when they ended. */
+export async function lastResolved(
   context: AppContext,
-  { status, service, severity, cursor, limit }: Filter & PageQuery & { status?: IncidentStatus | "unresolved" },
-): Promise<Page<Triaged>> {
-  const range = { service, after: fromCursor(cursor, INCIDENT_POSITION), limit: severity ? READ_AT_ONCE : limit + 1 };
-  const found: Incident[] = [];
-  let [searched, position] = [0, ""];
-  for await (const incident of incidentsWith(context, status === "unresolved" ? UNRESOLVED : [status], range)) {
-    const matches = !severity || incident.severity === severity;
-    if ((matches && found.length === limit) || ++searched > MAX_SEARCHED) {
-      return { items: await describeAll(context, found), next: toCursor(position) };
-    }
-    if (matches) found.push(incident);
-    position = positionOf(incident);
-  }
-  return { items: await describeAll(context, found), next: null };
+  span: { from?: number; to?: number; limit: number },
+): Promise<Incident[]> {
+  const { sources, store, telemetry } = context;
+  const { from = Number.NEGATIVE_INFINITY, to = Number.POSITIVE_INFINITY, limit } = span;
+  const warn = passOver(telemetry.log);
+  // Neither the data folder's incidents nor those that an older release resolved are in the index of ends.
+  const found = [
+    ...(await listEnded(store, span, warn)),
+    ...(await listIncidents(store, { status: "resolved", limit: Math.min(limit, READ_AT_ONCE) }, warn)),
+    ...(await withResolutions(await sources.catalog.incidents(), store)),
+  ];
+  const endOf = ({ resolved_at, opened_at }: Incident) => Date.parse(resolved_at ?? opened_at);
+  return [...new Map(found.map((incident) => [incident.id, incident])).values()]
+    .filter((incident) => incident.status === "resolved" && from <= endOf(incident) && endOf(incident) <= to)
+    .sort((a, b) => endOf(b) - endOf(a))
+    .slice(0, limit);
 }
 
 /** For each run that proposed for an outage, that outage's incidents, worst first. */
@@ -280,8 +343,8 @@ export function createOverview(context: AppContext) {
   return {
     /** Worst first, then the largest outage, then the newest. With `outage`, its incidents one by one. `page` is from 1. */
     unresolved: async (query: UnresolvedQuery) => unresolved(context, await surveyed(), query),
-    /** Newest first. A page may be short and still have a `next`, since only so many are searched for a rare severity. */
-    browse: browse.bind(null, context),
+    lastResolved: async (limit: number) => describeAll(context, await lastResolved(context, { limit })),
+    describeAll: describeAll.bind(null, context),
     /** The runs that await approval, worst first and then oldest. */
     waiting: async (limit: number) => waiting(context, await surveyed(), limit),
     /** A sentence for each destination that is failing. */

@@ -15,7 +15,7 @@ import type { OnUnreadable } from "../store/records/rows.js";
 import { storedChanges } from "./changes.js";
 import type { Catalog, IncidentSource, Sources } from "./ports.js";
 
-async function withResolutions(incidents: Incident[], store: Store | null): Promise<Incident[]> {
+export async function withResolutions(incidents: Incident[], store: Store | null): Promise<Incident[]> {
   if (!store || incidents.length === 0) return incidents;
   const resolutions = await loadResolutions(store);
   return incidents.map((incident) => {

@@ -1,6 +1,7 @@
 import type { SSEMessage } from "hono/streaming";
 import type { App } from "../../app.js";
 import { Change } from "../../domain/catalog.js";
+import { Digest } from "../../domain/digest.js";
 import { Unavailable } from "../../domain/errors.js";
 import { CheckedEvidence, EvidenceRef } from "../../domain/evidence.js";
 import { Incident } from "../../domain/incident.js";
@@ -109,10 +110,16 @@ export const incidentRoutes = ({ incidents }: App): Route[] => [
     },
   }),
   route("listIncidents", "get", "/v1/incidents", {
-    summary: "List incidents, newest first.",
+    summary: "List or search incidents, newest first. A search's page may be short and still have a `next`.",
     query: schemas.IncidentQuery,
     reply: schemas.IncidentPage,
     handle: ({ query }) => incidents.list(query).then(({ items, next }) => ({ incidents: items, next })),
+  }),
+  route("getDigest", "get", "/v1/digest", {
+    summary: "Sum up a shift: what fired, what it was, what is open and what keeps coming back.",
+    query: schemas.DigestQuery,
+    reply: Digest,
+    handle: ({ query }) => incidents.digest(query),
   }),
   route("getIncident", "get", "/v1/incidents/{id}", {
     summary: "Read an incident's record.",

@@ -3,6 +3,7 @@ import { AuditEntry } from "../../domain/action.js";
 import { Change } from "../../domain/catalog.js";
 import { IncidentId, RunId, Slug, toSlug } from "../../domain/ids.js";
 import { Incident, IncidentAlert, IncidentStatus, Severity } from "../../domain/incident.js";
+import { Outage } from "../../domain/outage.js";
 import { Entrypoint, MAX_QUESTION_CHARS, Run, RunStatus } from "../../domain/run.js";
 import { MAX_PAGE_SIZE, OutsideTime } from "../parse.js";
 
@@ -62,10 +63,31 @@ const page = {
 };
 
 export const RunQuery = z.strictObject({ incident_id: IncidentId.optional(), status: RunStatus.optional(), ...page });
+const when = z.string().max(64).optional();
+const WHEN = "A date, which stands for its whole day in UTC, an ISO 8601 time, or a time ago like 12h or 7d.";
+
 export const IncidentQuery = z.strictObject({
-  status: IncidentStatus.optional(),
+  status: z.enum([...IncidentStatus.options, "unresolved"]).optional(),
   service: ServiceSlug.optional(),
+  severity: Severity.optional(),
+  q: z
+    .string()
+    .max(200)
+    .optional()
+    .describe("An id, or words that must all be in its text, place, cause, note or owner."),
+  cause: z
+    .string()
+    .max(256)
+    .optional()
+    .describe("The cause that a person gave, or else the one that its report names."),
+  outage: Outage.shape.id.optional(),
+  from: when.describe(`It opened then or later. ${WHEN}`),
+  to: when.describe("It opened then or earlier."),
   ...page,
+});
+export const DigestQuery = z.strictObject({
+  from: when.describe(`${WHEN} Unset: 12 hours before \`to\`.`),
+  to: when.describe("Unset: now."),
 });
 export const AlertQuery = z.strictObject(page);
 export const AuditQuery = z.strictObject({ run_id: RunId.optional(), ...page });

@@ -15,6 +15,7 @@ import { admit, readForm, type Visit } from "./session.js";
 const SECTIONS = {
   "/": "Overview",
   "/incidents": "Incidents",
+  "/digest": "Digest",
   "/runs": "Runs",
   "/audit": "Audit",
   "/accuracy": "Accuracy",

@@ -130,6 +130,10 @@ export const muted = (text: Content): Html => html`<p class="muted">${text}</p>`
 export const card = (head: { id: string; heading: Content; note?: Content; kind?: string }, body: Content): Html =>
   html`<section id="${head.id}" class="card ${head.kind}"><header class="spread"><h2>${head.heading}</h2> ${hint(head.note)}</header> ${body}</section>`;
 
+/** A list under its heading. */
+export const group = (id: string, heading: Content, aside: Content, body: Content): Html =>
+  html`<section id="${id}" class="group"><header class="spread"><h2 class="lead">${heading}</h2>${aside}</header>${body}</section>`;
+
 export const fold = (id: string, label: Content, body: Content, kind?: string): Html =>
   html`<details id="${id}" class="${kind}"><summary>${label}</summary>${body}</details>`;
 

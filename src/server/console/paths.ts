@@ -4,7 +4,8 @@
  */
 
 /** A query or a fragment may hold any printable character: once it has begun, nothing can change the host or the path. */
-const PAGE = /^\/(?:(?:runs|incidents|runbooks|digest|audit|accuracy)(?:\/[\w-]{1,128}){0,3})?(?:[?#][!-~]{0,2000})?$/;
+const PAGE =
+  /^\/(?:(?:runs|incidents|outages|runbooks|digest|audit|accuracy)(?:\/[\w-]{1,128}){0,3})?(?:[?#][!-~]{0,2000})?$/;
 
 /** `path` if it is a page of the console: the only places that a sign-in leads on to. */
 export const asPage = (path: string | undefined): string | undefined => (path && PAGE.test(path) ? path : undefined);

@@ -8,6 +8,7 @@ import { Refusal } from "../../domain/errors.js";
 import { quoted } from "../../domain/text.js";
 import { respond, type Screen, siteOn } from "./layout.js";
 import { accuracyPage } from "./pages/accuracy.js";
+import { mountDigest } from "./pages/digest.js";
 import { mountEvidence } from "./pages/evidence.js";
 import { mountIncident } from "./pages/incident.js";
 import { mountLists } from "./pages/lists.js";
@@ -65,6 +66,7 @@ export function consoleRoutes(app: App): Hono {
   const site = siteOn(routes, app);
   const pages = [
     mountOverview,
+    mountDigest,
     mountLists,
     mountNewIncident,
     mountIncident,

@@ -5,7 +5,8 @@ import { Severity } from "../../domain/incident.js";
 import { type ServiceNames, spell } from "../../domain/names.js";
 import type { Run } from "../../domain/run.js";
 import { clip, oneLine } from "../../domain/text.js";
-import type { Triaged } from "../../incidents/overview.js";
+import { causeOf, flapText, type Triaged } from "../../incidents/overview.js";
+import { handlerOf } from "../../report/digest.js";
 import { summarize, type Tone } from "../../report/summary.js";
 import {
   badge,
@@ -57,23 +58,27 @@ function stateOf(visit: Visit, { incident, latest }: Triaged) {
   return html`<a class="flow" href="${runLink(latest.run_id)}" title="The latest run">${runBadges(latest)}</a>`;
 }
 
-/** A person's word outranks the report's. */
-function knownCause({ incident, names, latest, reported, confirmed }: Triaged) {
-  if (confirmed) {
-    return html`<a href="${incidentLink(incident.id)}">${shortTitle(confirmed, names)}</a> <p class="muted small">Confirmed cause</p>`;
-  }
-  const run = reported ?? latest;
-  return run ? causeInBrief(run) : html`<span class="muted small">No report</span>`;
+/** It leads to whoever says so: the person, or the report. */
+function knownCause(triaged: Triaged) {
+  const { incident, latest, reported, confirmed } = triaged;
+  const cause = causeOf(triaged);
+  if (!cause) return latest ? causeInBrief(latest) : html`<span class="muted small">No report</span>`;
+  const to = reported && !confirmed ? runLink(reported.run_id) : incidentLink(incident.id);
+  return html`<a href="${to}">${shortTitle(cause.culprit)}</a> <p class="muted small">${cause.certainty}</p>`;
 }
 
 export function incidentRow(visit: Visit, triaged: Triaged): Html {
-  const { incident, rise, names } = triaged;
-  const { id, severity, title, service, status, opened_at } = incident;
+  const { incident, rise, names, owner, acknowledged } = triaged;
+  const { id, severity, title, service, status, opened_at, resolved_at } = incident;
+  const handler = handlerOf({ owners: owner ? [owner] : [], acknowledged_by: acknowledged?.by ?? null });
+  const flapping = flapText(triaged);
   return html`<li id="row-${id}" class="row ${status}">
     ${severityBadge(severity)}
     <div class="subject">
       <a href="${incidentLink(id)}">${shortTitle(title, names)}</a>
-      <p class="muted small">${id} · ${serviceLink(service, names)} · opened ${relativeTime(opened_at)}${status === "investigating" && " · investigating"}</p>
+      <p class="muted small">${id} · ${serviceLink(service, names)} · opened ${relativeTime(opened_at)}${resolved_at && html` · ended ${relativeTime(resolved_at)}`}${status === "investigating" && " · investigating"}</p>
+      ${status !== "resolved" && hint(handler)}
+      ${flapping && html`<p class="toned warn small">${flapping}</p>`}
       ${rise && html`<p class="toned warn small">Rose from ${rise.from} ${relativeTime(rise.at)}, by ${shortTitle(rise.alert)}</p>`}
     </div>
     <div class="finding">${knownCause(triaged)}</div>
@@ -94,10 +99,13 @@ export const FILTER = { service: z.string().trim().max(256).optional(), severity
 export const nothingIn = (path: string, filter: Filter, noMatch: string, atFirst: string): Html =>
   empty(Object.values(filter).some(Boolean) ? html`${noMatch} <a href="${link(path)}">Show them all</a>` : atFirst);
 
+export const hiddenFields = (filter: Filter): Content =>
+  Object.entries(filter).map(([name, value]) => value && html`<input type="hidden" name="${name}" value="${value}">`);
+
 /** Narrows the list at `path`. The filter's other parts are sent along unseen. */
 export function filterForm(path: string, { service, severity, ...kept }: Filter, services: Map<string, string>): Html {
   return html`<form id="filter" class="filter flow" role="search" action="${link(path)}">
-    ${Object.entries(kept).map(([name, value]) => value && html`<input type="hidden" name="${name}" value="${value}">`)}
+    ${hiddenFields(kept)}
     <input name="service" value="${service}" aria-label="Service" placeholder="Service" maxlength="256" ${suggesting("services")}>
     ${serviceList("services", [...services.values()].sort())}
     <select name="severity" aria-label="Severity"><option value="">Any severity</option>${severityOptions(severity)}</select>
@@ -131,7 +139,7 @@ const entryRow = ({ at, event, actor, run_id, incident_id, action, detail }: Aud
     <span class="muted small">${fullTime(at)}</span>
     <span>${badge(event, TONES[event])}</span>
     <div>
-      <p><strong>${actor}</strong> · <a href="${event === "resolved" || event === "amended" ? incidentLink(incident_id) : runLink(run_id)}">${incident_id}</a>${action && ` · ${action.name} on ${spell(action.service, names)}`}</p>
+      <p><strong>${actor}</strong> · <a href="${action || event === "cancelled" ? runLink(run_id) : incidentLink(incident_id)}">${incident_id}</a>${action && ` · ${action.name} on ${spell(action.service, names)}`}</p>
       <p class="muted">${prose(detailOf({ event, action, detail }, names))}</p>
     </div>
   </li>`;

@@ -59,13 +59,30 @@ export const positionOf = ({ id, opened_at }: Pick<Incident, "id" | "opened_at">
 
 export const INCIDENT_POSITION = /^[\dT:.-]{23}Z_0*INC-\d{1,18}$/;
 
+const BY_END = "incident-by-end/";
+
 function indexRows({ incident }: IncidentRecord): Put[] {
   const { status, service } = incident;
   const position = positionOf(incident);
-  return [{}, { status }, { service }, { status, service }].map((filter) => ({
-    key: indexOf(filter) + position,
-    value: incident.id,
-  }));
+  const keys = [{}, { status }, { service }, { status, service }].map((filter) => indexOf(filter) + position);
+  if (incident.resolved_at) keys.push(`${BY_END}${timeKey(incident.resolved_at)}/${incident.id}`);
+  return keys.map((key) => ({ key, value: incident.id }));
+}
+
+/** Those that ended within a span, the last to end first. One that an older release resolved is not among them. */
+export async function listEnded(
+  store: Store,
+  { from = 0, to, limit }: { from?: number; to?: number; limit: number },
+  onUnreadable: OnUnreadable,
+): Promise<Incident[]> {
+  const after = to === undefined ? undefined : `${BY_END}${timeKey(to)}~`;
+  const keys: string[] = [];
+  for await (const { key, value } of scan(store, BY_END, { after, descending: true, pageSize: Math.min(limit, 200) })) {
+    if (key < BY_END + timeKey(from) || keys.push(keyOf(value)) >= limit) break;
+  }
+  return readable(keys.length > 0 ? await store.getMany(keys) : [], codec, onUnreadable).map(
+    ({ incident }) => incident,
+  );
 }
 
 const FOLLOW_UP = "incident-to-follow-up/";

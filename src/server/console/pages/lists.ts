@@ -1,18 +1,30 @@
 import { html } from "hono/html";
-import { z } from "zod";
 import type { App } from "../../../app.js";
 import { toSlug } from "../../../domain/ids.js";
-import { IncidentStatus } from "../../../domain/incident.js";
+import { spell } from "../../../domain/names.js";
 import type { Page } from "../../../runs/runs.js";
 import { AuditQuery, IncidentQuery, RunQuery } from "../../api/schemas.js";
 import { queryOf, type Screen, type Site } from "../layout.js";
-import { type Content, empty, type Html, muted, pager, REFRESH_MS, RUN_STATUS, shortTitle } from "../parts.js";
+import {
+  type Content,
+  empty,
+  type Html,
+  hint,
+  muted,
+  pager,
+  REFRESH_MS,
+  RUN_STATUS,
+  serviceList,
+  severityOptions,
+  shortTitle,
+  suggesting,
+} from "../parts.js";
 import { incidentLink, link } from "../paths.js";
 import {
   auditList,
   FILTER,
   type Filter,
-  filterForm,
+  hiddenFields,
   incidentRow,
   newIncidentButton,
   nothingIn,
@@ -23,10 +35,7 @@ import {
 
 /** The lists of incidents, runs and audit entries, newest first. */
 
-const BrowseQuery = IncidentQuery.extend({
-  ...FILTER,
-  status: z.enum([...IncidentStatus.options, "unresolved"]).optional(),
-});
+const BrowseQuery = IncidentQuery.extend(FILTER);
 
 const ONE_PAGE = { limit: String(PAGE_ROWS) };
 
@@ -47,10 +56,36 @@ const LISTS = {
   "/audit": ["entries", "Nothing has been proposed or decided yet."],
 } as const;
 
+function searchForm(filter: Filter, services: Map<string, string>): Html {
+  const { q, service, severity, cause, from, to, ...kept } = filter;
+  const field = (label: string, name: string, attributes: Html) =>
+    html`<label>${label} <input name="${name}" value="${filter[name]}" ${attributes}></label>`;
+  // A field for a date would show any other time as blank, and lose it.
+  const day = (given = "") => html`type="${/^(?:\d{4}-\d\d-\d\d)?$/.test(given) ? "date" : "text"}"`;
+  const isNarrowed = Boolean(service || severity || cause || from || to);
+  return html`<form id="search" role="search" action="${link("/incidents")}">
+    ${hiddenFields(kept)}
+    <div class="filter wide flow">
+      <input type="search" name="q" value="${q}" aria-label="Words or an id" placeholder="Words or an id" maxlength="200">
+      <button>Search</button>
+      ${(q || isNarrowed || kept.outage) && html`<a href="${link("/incidents", { status: kept.status })}">Clear</a>`}
+    </div>
+    <details id="narrow" ${isNarrowed && "open"}><summary class="small">By service, cause, severity or date</summary><div class="search">
+      ${field("Service", "service", suggesting("services"))}
+      ${field("Cause", "cause", suggesting("services"))}
+      <label>Severity <select name="severity"><option value="">Any</option>${severityOptions(severity)}</select></label>
+      ${field("Opened from", "from", day(from))}
+      ${field("To (UTC)", "to", day(to))}
+      ${serviceList("services", [...services.values()].sort())}
+    </div></details>
+  </form>`;
+}
+
 interface List<Item> extends Page<Item> {
   title: string;
   heading: Html;
   toolbar?: Content;
+  search?: Html;
   show(items: Item[]): Html;
 }
 
@@ -65,27 +100,37 @@ function listPage<Item>(path: keyof typeof LISTS, { cursor, ...filter }: Filter,
   return {
     title,
     section: path,
-    refreshMs: REFRESH_MS,
+    // A search can read thousands of records.
+    refreshMs: filter.q || filter.cause ? undefined : REFRESH_MS,
     body: html`<header class="heading spread">${heading}</header>
-      <div class="list">${[toolbar && html`<div class="spread">${toolbar}</div>`, items.length > 0 ? show(items) : nothing()]}</div>
+      <div class="list">${[list.search, toolbar && html`<div class="spread">${toolbar}</div>`, items.length > 0 ? show(items) : nothing()]}</div>
       ${pager({ Newest: cursor && link(path, filter), Older: next && link(path, { ...filter, cursor: next }) })}`,
   };
 }
 
-export function mountLists(site: Site, { runs, overview }: App): void {
+export function mountLists(site: Site, { incidents, runs, overview }: App): void {
   site.page("/incidents", async (c, visit) => {
     const { limit, ...query } = queryOf(c, BrowseQuery, ONE_PAGE);
     const { cursor: _, ...filter } = query;
     const service = query.service ? toSlug(query.service) : undefined;
     // No service can have a name that has no slug.
-    const page = service === null ? { items: [], next: null } : await overview.browse({ ...query, limit, service });
-    const title = query.service ? `Incidents of ${shortTitle(query.service, await overview.names())}` : "Incidents";
-    const form = filterForm("/incidents", filter, await overview.services());
+    const page = service === null ? { items: [], next: null } : await incidents.list({ ...query, limit, service });
+    const [items, services, names] = await Promise.all([
+      overview.describeAll(page.items),
+      overview.services(),
+      overview.names(),
+    ]);
+    const whose = query.service ? shortTitle(query.service, names) : query.outage && "one outage";
+    const title = whose ? `Incidents of ${whose}` : "Incidents";
+    // A link gives a slug, and the field shows its name.
+    const spelt = (given?: string) => given && spell(given, names);
     return listPage("/incidents", query, {
-      ...page,
+      items,
+      next: page.next,
       title,
       heading: html`<h1>${title}</h1>${newIncidentButton(visit)}`,
-      toolbar: [statusTabs("/incidents", filter, INCIDENT_TABS), form],
+      search: searchForm({ ...filter, service: spelt(filter.service), cause: spelt(filter.cause) }, services),
+      toolbar: [statusTabs("/incidents", filter, INCIDENT_TABS), hint("The latest to open is first.")],
       show: (items) => rowList(items.map((triaged) => incidentRow(visit, triaged))),
     });
   });

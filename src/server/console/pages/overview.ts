@@ -1,20 +1,20 @@
 import { html } from "hono/html";
 import { z } from "zod";
 import type { App } from "../../../app.js";
+import { causeInWords } from "../../../domain/handling.js";
 import { toSlug } from "../../../domain/ids.js";
 import { Severity } from "../../../domain/incident.js";
 import { spell } from "../../../domain/names.js";
 import { Outage } from "../../../domain/outage.js";
 import { oneLine, plural } from "../../../domain/text.js";
-import type { Approval, Group, Totals, Triaged, Unresolved } from "../../../incidents/overview.js";
+import type { Approval, Group, OutageAsSaid, Totals, Triaged, Unresolved } from "../../../incidents/overview.js";
 import { summarize } from "../../../report/summary.js";
-import type { Page } from "../../../runs/runs.js";
 import { digitsAsNumber } from "../../api/schemas.js";
 import { queryOf, type Site } from "../layout.js";
 import {
-  type Content,
   callout,
   empty,
+  group,
   type Html,
   pager,
   REFRESH_MS,
@@ -74,9 +74,12 @@ const tiles = (totals: Totals, filter: Filter): Html =>
     return html`<a class="total card ${total > 0 ? severity && TONES[severity] : "neutral"}" href="${link("/", { ...filter, severity })}" aria-current="${String(severity === filter.severity)}"><strong>${count(total)}</strong> <span>${severity ?? "Unresolved"}</span></a> `;
   })}</nav>`;
 
-function outageRows(visit: Visit, filter: Filter, outage: Outage, { totals, incidents }: Group): Html {
+function outageRows(visit: Visit, filter: Filter, outage: OutageAsSaid, { totals, incidents }: Group): Html {
   const present = Severity.options.filter((severity) => totals[severity] > 0);
-  const cause = spell(outage.cause, Object.assign({}, ...incidents.map(({ names }) => names)));
+  const names = Object.assign({}, ...incidents.map((each) => each.names));
+  const cause = outage.confirmed
+    ? `put down to ${causeInWords(outage.confirmed, names)}`
+    : `point to ${spell(outage.cause, names)}`;
   const place = [outage.cluster, outage.namespace].filter(Boolean).join("/");
   const all = link("/", { ...filter, outage: outage.id });
   const more = sumOf(totals) - incidents.length;
@@ -84,7 +87,7 @@ function outageRows(visit: Visit, filter: Filter, outage: Outage, { totals, inci
     <div class="row">
       ${severityBadge(present[0] ?? outage.severity)}
       <div class="subject">
-        <a href="${all}">Outage: ${plural(sumOf(totals), "incident")} point to ${cause}</a>
+        <a href="${link(`/outages/${outage.id}`)}">Outage: ${plural(sumOf(totals), "incident")} ${cause}</a>
         <p class="muted small">${present.map((severity) => `${count(totals[severity])} ${severity}`).join(", ")}${place && ` · ${oneLine(place)}`} · began ${relativeTime(outage.started_at)}</p>
       </div>
       <div class="flow">${outage.report && html`<a class="button" href="${runLink(outage.report.run_id)}">Read the report</a>`}</div>
@@ -93,9 +96,6 @@ function outageRows(visit: Visit, filter: Filter, outage: Outage, { totals, inci
     ${more > 0 && html`<p class="more small"><a href="${all}">${count(more)} more in this outage</a></p>`}
   </li>`;
 }
-
-const group = (id: string, heading: Content, aside: Content, body: Content) =>
-  html`<section id="${id}" class="group"><header class="spread"><h2 class="lead">${heading}</h2>${aside}</header>${body}</section>`;
 
 const seeAll = (label: string, to: string) => html`<a class="small" href="${to}">${label}</a>`;
 
@@ -125,9 +125,9 @@ function unresolvedGroup(visit: Visit, query: Query, { groups, pages }: Unresolv
   ]);
 }
 
-function resolvedGroup(visit: Visit, { items, next }: Page<Triaged>) {
-  const heading = html`Resolved <span class="muted small">newest first</span>`;
-  const more = next && seeAll("All resolved incidents", link("/incidents", { status: "resolved" }));
+function resolvedGroup(visit: Visit, items: Triaged[]) {
+  const heading = html`Resolved <span class="muted small">latest to end first</span>`;
+  const more = seeAll("All resolved incidents", link("/incidents", { status: "resolved" }));
   return items.length > 0 && group("resolved", heading, more, rowList(items.map((one) => incidentRow(visit, one))));
 }
 
@@ -141,7 +141,7 @@ export function mountOverview(site: Site, { overview }: App): void {
       overview.waiting(APPROVALS),
       // No service can have a name that has no slug.
       service === null ? NONE : overview.unresolved({ ...query, service, limit: PAGE_ROWS }),
-      isWhole && overview.browse({ status: "resolved", limit: RESOLVED }),
+      isWhole && overview.lastResolved(RESOLVED),
       overview.services(),
       overview.undelivered(),
     ]);

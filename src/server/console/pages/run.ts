@@ -5,6 +5,7 @@ import { type Config, traceUrl } from "../../../config/config.js";
 import type { AuditEntry } from "../../../domain/action.js";
 import { isIncomplete, type SourceState } from "../../../domain/assessment.js";
 import { Refusal, Unavailable } from "../../../domain/errors.js";
+import { causeInWords } from "../../../domain/handling.js";
 import type { RunId } from "../../../domain/ids.js";
 import { spell } from "../../../domain/names.js";
 import { alertedIncident, isFinished, type Run, type Step, type Usage } from "../../../domain/run.js";
@@ -151,10 +152,14 @@ function control(visit: Visit, { run_id, incident_id, status, action }: Run) {
   return postForm(visit, `/runs/${run_id}`, html`<button name="intent" value="cancel">Cancel run</button>`);
 }
 
-function endNotice({ incident: { id, status }, confirmed, names }: Triaged) {
+function endNotice({ incident: { id, status }, confirmed, names }: Triaged, run: Run) {
   if (status !== "resolved") return null;
-  const cause = confirmed ? `The confirmed cause is ${spell(confirmed, names)}.` : "Nobody has confirmed a cause.";
-  const body = html`${cause} <a href="${incidentLink(id)}">See how it ended</a>`;
+  const cause = confirmed
+    ? `The confirmed cause is ${causeInWords(confirmed, names)}.`
+    : "Nobody has confirmed a cause.";
+  const serves =
+    run.status === "awaiting_approval" && run.outage_id && "Its proposal stays for the rest of its outage. ";
+  const body = html`${cause} ${serves}<a href="${incidentLink(id)}">See how it ended</a>`;
   return callout("good", "This incident is resolved.", body);
 }
 
@@ -202,7 +207,7 @@ export function runPage(visit: Visit, run: Run, { config, audit, present, newerR
     notice: refused && refusalNotice(refused),
     body: html`<div class="stack">
       ${heading(visit, run, summary, present)}
-      ${present && endNotice(present)}
+      ${present && endNotice(present, run)}
       ${newerRun && callout("neutral", "This incident was triaged again.", html`<a href="${runLink(newerRun)}">Open the latest run</a>`)}
       ${trouble(run, summary)}
       ${

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/config/config.js";
+import { toSlug } from "../../src/domain/ids.js";
 import { MINUTE, toTimestamp } from "../../src/domain/time.js";
 import { openStore } from "../../src/store/open.js";
 import { incidentBatch, newIncidentRecord } from "../../src/store/records/incidents.js";
@@ -152,7 +153,7 @@ test("no page that a link leads to shows a name as code points, or a time of our
   expect(await runReaches(service, json.runs[0], "done")).toMatchObject({ action: { status: "expired" } });
   await service.post(`/v1/incidents/${json.incidents[0]}/resolve`, { cause: "注文サービス" });
 
-  const paths = new Set(["/"]);
+  const paths = new Set(["/", `/runbooks/${toSlug("デッドロック")}`]);
   for (const path of paths) {
     if (path.endsWith("post-mortem")) continue;
     const page = await service.get(path);
@@ -163,5 +164,5 @@ test("no page that a link leads to shows a name as code points, or a time of our
       .soft([path, words.match(/.{0,40}(?:u[0-9a-f]{4}-|\dT\d\d:|ヒス|ケート|テット).{0,40}/g)])
       .toEqual([path, null]);
   }
-  expect([...paths].join(" ")).toMatch(/accuracy.*runbooks.*evidence/);
+  expect([...paths].join(" ")).toMatch(/digest.*accuracy.*evidence/);
 });

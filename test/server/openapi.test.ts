@@ -41,9 +41,6 @@ const BODIES = {
   recordChange: { service: "Ledger API", summary: "Deploy" },
 };
 
-/** This service has no model. */
-const REFUSED = { askQuestion: 409 };
-
 test("the OpenAPI document is valid, and each operation behaves as it says", async () => {
   // Two proposals are needed, and one outage has only one.
   const service = await serveLedger(TOKENS, {
@@ -92,6 +89,6 @@ test("the OpenAPI document is valid, and each operation behaves as it says", asy
       }
       if (schema.maximum) expect(await statusOf({ query: `?${name}=${schema.maximum + 1}` })).toBe(400);
     }
-    expect(await statusOf(), operationId).toBe(REFUSED[operationId] ?? Number(Object.keys(responses)[0]));
+    expect(await statusOf(), operationId).toBe(Number(Object.keys(responses)[0]));
   }
 });

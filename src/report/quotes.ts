@@ -88,8 +88,10 @@ export function entryLine(raw: string, max: number): string {
 }
 
 /** One line for a report or a prompt. */
-export const describePatternChange = (change: PatternChange): string =>
-  `${headlineOf(change)}: ${sampleLineOf(change)}`;
+export function describePatternChange(change: PatternChange): string {
+  const quote = quotation(change.stats.sample, MAX_LINE_SHOWN);
+  return `${headlineOf(change)}: ${quote}${thrownAt(change.stats.sample, quote)}`;
+}
 
 /** A pattern as it may be shown: a secret with no digit in it is not masked. */
 export const shownPattern = (pattern: string): string => oneLine(redact(pattern));

@@ -54,33 +54,31 @@ const VERDICTS = {
   unknown: "It cannot be told whether it is still happening.",
 };
 
-const isError = (entry: Written) => isAtLeast("error", entry);
-
 async function stillHappening(inquiry: Inquiry): Promise<Reply> {
   const { run, reader, context, moment, affected } = inquiry;
   const now = Date.now();
   const symptoms = await noteSymptoms(reader, affected, context);
   const { symptom, detail, seenAt } = await recheckSymptoms(reader, symptoms, { from: 0, to: now }, context);
   const window = { from: moment.window.from, at: now, to: now };
-  const newest = (name: Slug, accepts?: typeof isError) =>
-    reader.search(
-      { service: serviceNamed(inquiry, name), window, afresh: true },
-      { query: "", limit: 1, accepts },
-      context,
-    );
+  async function newest(name: Slug, accepts?: (entry: Written) => boolean) {
+    const target = { service: serviceNamed(inquiry, name), window, afresh: true };
+    const { lines } = await reader.search(target, { query: "", limit: 1, accepts }, context);
+    return lines.map((line) => lineObservation(name, line));
+  }
   const ends = [...new Set([...affected.slice(0, 1), run.incident.service])];
-  const reads = await Promise.all([...ends.map((name) => newest(name, isError)), newest(run.incident.service)]);
-  const lines = reads.flatMap((read) => read.lines);
-  const last = reads.at(-1)?.lines[0]?.time;
+  const [[last], ...errors] = await Promise.all([
+    newest(run.incident.service),
+    ...ends.map((name) => newest(name, (entry) => isAtLeast("error", entry))),
+  ]);
   const seen: Observation = { kind: "state", source: "recheck", time: timestampOrNull(seenAt ?? now), text: detail };
   return {
     sentences: [
       VERDICTS[symptom],
       detail,
-      symptom === "unknown" && !!last && `The log of ${run.incident.service} ends at ${minute(toTimestamp(last))}.`,
-      lines.some(({ passage }) => isError(passage.entry)) && "The newest errors are cited, whatever their cause.",
+      symptom === "unknown" && last?.time && `The log of ${run.incident.service} ends at ${minute(last.time)}.`,
+      errors.flat().length > 0 && "The newest errors are cited, whatever their cause.",
     ],
-    cited: [...(symptom === "unknown" ? [] : [seen]), ...lines.map(lineObservation)],
+    cited: [...(symptom === "unknown" ? [] : [seen]), ...errors.flat(), ...(last ? [last] : [])],
   };
 }
 

@@ -7,6 +7,7 @@ import { hasTrace } from "../detect/logs/stack.js";
 import { comparePatterns } from "../detect/logs/trends.js";
 import type { Observation } from "../domain/assessment.js";
 import { Refusal } from "../domain/errors.js";
+import type { Slug } from "../domain/ids.js";
 import { clock, plural } from "../domain/text.js";
 import { HOUR, MINUTE, SECOND, type TimeWindow, timestampOrNull, toTimestamp } from "../domain/time.js";
 import type { Match } from "../gather/log-search.js";
@@ -43,11 +44,11 @@ function offsetArgument(offset: number): number {
   throw new Refusal("invalid", `offset must be between 0 and ${MAX_OFFSET}, got ${offset}; go further back with to.`);
 }
 
-export const lineObservation = ({ source, time, raw, passage }: Match): Observation & Sampled => ({
+export const lineObservation = (service: Slug, { source, time, raw, passage }: Match): Observation & Sampled => ({
   kind: "log",
   source,
   time: timestampOrNull(time),
-  text: `${passage.entry.instance ? `[${excerpt(passage.entry.instance, 80)}] ` : ""}${entryLine(raw, MAX_OBSERVATION_LENGTH)}`,
+  text: `${passage.entry.instance ? `${service} on ${excerpt(passage.entry.instance, 80)}: ` : ""}${entryLine(raw, MAX_OBSERVATION_LENGTH)}`,
   sample: () => passageSample(passage),
 });
 
@@ -107,7 +108,7 @@ export const searchServiceLogs = (reader: EvidenceReader) =>
           ...(note && { note }),
           sources: states,
         },
-        observations: page.map(lineObservation),
+        observations: page.map((line) => lineObservation(target.service.name, line)),
         remarks: `${coverageRemarks(states, page.length, "No line matches.")} ${note ?? ""}`.trim(),
         howToGoOn: (shown) => (hasMore(shown) ? `(For older lines, add offset ${offset + shown}.)` : ""),
       };
@@ -130,7 +131,7 @@ function episodeOf({ stats, severity, onset }: PatternChange, { first, last, ste
   const cameBack = onset !== null && episode.first - onset > MINUTE / 2;
   const period = `from ${clock(episode.first).slice(0, 8)} to ${clock(episode.last)}`;
   if (cameBack) return { words: ` (after a pause, ${plural(episode.count, "time")} ${period})`, isPast };
-  return { words: episode.ended && stats.count > 1 ? ` (last at ${clock(stats.last ?? episode.last)})` : "", isPast };
+  return { words: episode.ended && stats.count > 1 ? ` (until ${clock(stats.last ?? episode.last)})` : "", isPast };
 }
 
 /** The patterns that differ, those that were there at the alert first. */

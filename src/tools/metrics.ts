@@ -73,7 +73,11 @@ export function readSeries(
   };
   const text = [
     `${service.name}: ${label} had ${inWords(reading.before)} until ${clock(since)}, and ${inWords(reading.since)} since`,
-    ...(outOf ? [`${outOf.name} had ${inWords(outOf.before)}, and then ${inWords(outOf.since)}`] : []),
+    ...(outOf?.before && outOf.since
+      ? [
+          `that is out of ${figure(outOf.before.median)}, and then out of ${figure(outOf.since.median)}, in ${outOf.name}`,
+        ]
+      : []),
     ...(withSamples
       ? [samples.map(({ time, value }) => `${figure(value)} at ${clock(time).slice(0, 8)}`).join(", ")]
       : []),

@@ -40,11 +40,15 @@ class Tally {
   refused = 0;
   lines = 0;
   errors = 0;
+  #first = Number.POSITIVE_INFINITY;
+  #last = 0;
   /** Counts by duration, two digits of which bound the memory. A query's time must not mix with the requests'. */
   readonly #durations = { requests: new Map<number, number>(), lines: new Map<number, number>() };
   #guessedUnit: number | null = null;
 
-  add({ outcome, isError, timing }: Event): void {
+  add({ time, outcome, isError, timing }: Event): void {
+    this.#first = Math.min(this.#first, time);
+    this.#last = Math.max(this.#last, time);
     const kind = outcome ? "requests" : "lines";
     this[kind]++;
     if (outcome === "failed" || outcome === "refused") this[outcome]++;
@@ -73,6 +77,7 @@ class Tally {
 
   toString(): string {
     const { requests, failed, refused, lines, errors } = this;
+    if (requests + lines === 0) return "nothing";
     const [median, high] = [this.msAt(0.5), this.msAt(0.95)];
     const unit = this.#guessedUnit;
     const time = (ms: number) => (unit === null ? `${figure(ms)} ms` : figure(ms / unit));
@@ -85,7 +90,7 @@ class Tally {
       (requests > 0 ? errors : lines) > 0 &&
         `${errors} of ${plural(lines, requests > 0 ? "other line" : "line")} were errors`,
     ];
-    return parts.filter(Boolean).join(", ") || "nothing";
+    return `from ${clock(this.#first).slice(0, 8)} to ${clock(this.#last)}, ${parts.filter(Boolean).join(", ")}`;
   }
 }
 
@@ -223,8 +228,6 @@ export const splitRequests = (reader: EvidenceReader) =>
         ofSpans.add(span.callee ? `${span.name} to ${span.callee}` : span.name, event);
       }
 
-      const period =
-        range.to === undefined ? `since ${clock(stretch.from)}` : `from ${clock(stretch.from)} to ${clock(stretch.to)}`;
       const splits = [whole, ...ofLogs, ofSpans].map((split) => ({ split, groups: split.worstFirst() }));
       // The splits take turns, so that a list cut at any length has the worst of each.
       const rows = Array.from({ length: MAX_SHOWN.groups }, (_, rank) =>
@@ -236,7 +239,7 @@ export const splitRequests = (reader: EvidenceReader) =>
           kind,
           source: kind === "log" ? logSource : (spans[0]?.source ?? "traces"),
           time: toTimestamp(stretch.from),
-          text: `${name}, ${by} ${excerpt(group.name, 100)}, ${period}: ${group.since}. Before that: ${group.before}`,
+          text: `${name}: ${by} ${excerpt(group.name, 100)}, ${group.since}; before that, ${group.before}`,
         }),
       );
       const isWanted = ({ name }: MetricSeries) =>

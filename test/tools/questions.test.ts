@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/config/config.js";
+import { readFolder } from "../../src/grader/data-folder.js";
+import { isInData } from "../../src/grader/evidence.js";
 import { callByName } from "../../src/runtime/tool.js";
 import { openSources } from "../../src/sources/open.js";
 import { readTools } from "../../src/tools/read-tools.js";
@@ -72,11 +74,12 @@ const FILES = {
   ].join("\n"),
 };
 
-async function call(name, args) {
-  const config = loadConfig({ AGENT_DATA_DIR: scratchFolder(FILES) });
+async function outputOf(name, args, folder = scratchFolder(FILES)) {
+  const config = loadConfig({ AGENT_DATA_DIR: folder });
   const tools = readTools(await openSources(config, null), config);
-  return (await callByName(tools, { name, arguments: JSON.stringify(args) }, {})).result;
+  return callByName(tools, { name, arguments: JSON.stringify(args) }, {});
 }
+const call = async (name, args) => (await outputOf(name, args)).result;
 const groupsOf = async (args) => (await call("split_requests", args)).groups.map(({ text }) => text);
 
 test("all changes come at once, nearest to the present onset first, an unlisted service's too", async () => {
@@ -102,18 +105,22 @@ test("a service's metrics are listed at the time of a linked incident, and one i
 
 test("failures and latency are split by replica and route, each with its total, the worst first", async () => {
   const [all, replica, route, ...rest] = await groupsOf({ service: "api" });
-  expect(all).toMatch(/in all, since 13:59:00 UTC: 23 of 120 requests failed/);
-  expect(replica).toMatch(/replica api-2, .*: 21 of 40 requests failed, .*p95 900 ms\. Before that: 17 of 570 /);
-  expect(route).toMatch(/route GET \/pay\/\*, .*: 20 of 60 requests failed/);
-  expect(rest.join()).toMatch(/replica api-1, .*: 1 of 40 requests failed, median 20 ms/);
+  expect(all).toMatch(/in all, from 13:59:00 to 14:00:18 UTC, 23 of 120 requests failed/);
+  expect(replica).toMatch(
+    /replica api-2, .*UTC, 21 of 40 requests failed, .*p95 900 ms; before that, .*UTC, 17 of 570 /,
+  );
+  expect(route).toMatch(/route GET \/pay\/\*, .*UTC, 20 of 60 requests failed/);
+  expect(rest.join()).toMatch(/replica api-1, .*UTC, 1 of 40 requests failed, median 20 ms/);
 });
 
 test("they are split by a proxy's upstream, a field, a metric's label, and over a given time", async () => {
-  expect((await groupsOf({ service: "edge", by: "upstream" }))[1]).toMatch(/api\/srv1, .*: 20 of 20 requests failed/);
-  expect((await groupsOf({ service: "api", by: "tenant" })).join()).toMatch(/tenant acme, .*: 10 of 30 requests/);
+  expect((await groupsOf({ service: "edge", by: "upstream" }))[1]).toMatch(
+    /api\/srv1, .*UTC, 20 of 20 requests failed/,
+  );
+  expect((await groupsOf({ service: "api", by: "tenant" })).join()).toMatch(/tenant acme, .*UTC, 10 of 30 requests/);
   expect((await groupsOf({ service: "db", by: "pod" })).join()).toMatch(/pod="b"} had 0 until .* and 3 since; .* 30/);
   const earlier = await groupsOf({ service: "api", by: "replica", from: timeAt(-700), to: timeAt(-681) });
-  expect(earlier[1]).toMatch(/api-2, from 13:48:20 UTC to 13:48:39 UTC: 6 of 10 requests failed/);
+  expect(earlier[1]).toMatch(/api-2, from 13:48:20 to 13:48:38 UTC, 6 of 10 requests failed/);
 });
 
 test("a split invents no unit, shows no secret, and says when it has nothing to split by", async () => {
@@ -152,4 +159,26 @@ test("the pages of a search join up, though lines share a time", async () => {
 test("a summary tells an error that came back from one that never stopped", async () => {
   const { patterns } = await call("summarize_service_logs", { service: "api" });
   expect(patterns[0].text).toMatch(/503.*after a pause, 20 times from 13:59:00 to 14:00:16 UTC/);
+});
+
+test.each([
+  ["made-up replicas", () => scratchFolder(FILES), "api", "db"],
+  ["a recording with tracebacks", () => "test/recordings/prints/c09", "storefront", "traefik"],
+])("the grader finds all that the tools observe in the data: %s", async (_name, makeFolder, service, measured) => {
+  const folder = makeFolder();
+  const outputs = await Promise.all(
+    [
+      ["list_changes", {}],
+      ["get_service_status", {}],
+      ["summarize_service_logs", { service }],
+      ["search_service_logs", { service, level: "error", limit: 4 }],
+      ["split_requests", { service }],
+      ["get_metric_anomalies", { service: measured, metric: "per_second" }],
+    ].map(([name, args]) => outputOf(name, args, folder)),
+  );
+  const data = readFolder(folder, "INC-001");
+  for (const { observations } of outputs) {
+    expect(observations).not.toEqual([]);
+    for (const { text } of observations) expect.soft(await isInData(data, text), text).toBe(true);
+  }
 });

@@ -68,7 +68,7 @@ export function teamOf(deps: GraphDeps, added: Specialist[]): Specialist[] {
     {
       name: "metrics",
       question: "Which shift is a cause, such as a resource running out, not just slow or failed requests?",
-      tools: tools("get_metric_anomalies"),
+      tools: tools("get_metric_anomalies", "split_requests"),
       kinds: ["metric"],
     },
     {

@@ -150,7 +150,8 @@ async function isStated(data: DataFolder, services: string[], line: string): Pro
 export async function isInData(data: DataFolder, line: string): Promise<boolean> {
   const { incident, services, logs } = data;
   if (line.startsWith(incident.id)) return holderOf(incident.title)(line);
-  const namedIn = (text: string) => [...new Set(text.match(/[a-z0-9-]+/g))].filter((word) => services.has(word));
+  const isNamed = (word: string) => services.has(word) || data.changes.some(({ service }) => service === word);
+  const namedIn = (text: string) => [...new Set(text.match(/[a-z0-9-]+/g))].filter(isNamed);
   const speaker = /^[a-z0-9-]+(?=: )/.exec(line)?.[0] ?? "";
   const rest = services.has(speaker) ? line.slice(speaker.length + 2) : line;
 

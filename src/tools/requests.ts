@@ -1,143 +1,34 @@
 import { z } from "zod";
 import type { Written } from "../detect/logs/passages.js";
-import { type Timing, timingIn } from "../detect/logs/timings.js";
+import { timingIn } from "../detect/logs/timings.js";
 import { servedRequestIn } from "../detect/logs/troubles.js";
 import type { Observation } from "../domain/assessment.js";
 import { Refusal } from "../domain/errors.js";
-import { sum } from "../domain/statistics.js";
-import { clock, detached, figure, plural, quoted } from "../domain/text.js";
+import { detached, plural, quoted } from "../domain/text.js";
 import { MINUTE, toTimestamp, windowAround } from "../domain/time.js";
-import type { EvidenceReader } from "../gather/reader.js";
-import { defineTool } from "../runtime/tool.js";
+import type { EvidenceReader, Target } from "../gather/reader.js";
+import { defineTool, type ToolContext } from "../runtime/tool.js";
 import { excerpt, redact } from "../safety/redact.js";
 import { MASK } from "../safety/secrets.js";
 import { showsRequests } from "../sources/measures.js";
-import type { MetricSeries } from "../sources/ports.js";
-import { coverageRemarks, rangeArgument, targetArgument } from "./arguments.js";
+import type { MetricSeries, Sourced, Span } from "../sources/ports.js";
+import { coverageRemarks, type Moment, rangeArgument, targetArgument } from "./arguments.js";
 import { isAtLeast } from "./logs.js";
 import { labelsOf, readSeries } from "./metrics.js";
+import { type Event, MAX_GROUPS, OTHERS, Split } from "./split.js";
 import { turningTime } from "./trouble.js";
 
 /** A service's failures and delays by replica, route or any field, each with the total that it is a part of. */
 
-const MAX_GROUPS = 200;
-const MAX_SHOWN = { groups: 12, series: 24 };
-const OTHERS = "(others)";
-
-/** A log entry or a span. */
-interface Event {
-  time: number;
-  /** Null for a log entry that records no request. */
-  outcome: "ok" | "refused" | "failed" | null;
-  isError: boolean;
-  timing: Timing | null;
-}
-
-/** What one group did in one stretch of time. */
-class Tally {
-  requests = 0;
-  failed = 0;
-  refused = 0;
-  lines = 0;
-  errors = 0;
-  #first = Number.POSITIVE_INFINITY;
-  #last = 0;
-  /** Counts by duration, two digits of which bound the memory. A query's time must not mix with the requests'. */
-  readonly #durations = { requests: new Map<number, number>(), lines: new Map<number, number>() };
-  #guessedUnit: number | null = null;
-
-  add({ time, outcome, isError, timing }: Event): void {
-    this.#first = Math.min(this.#first, time);
-    this.#last = Math.max(this.#last, time);
-    const kind = outcome ? "requests" : "lines";
-    this[kind]++;
-    if (outcome === "failed" || outcome === "refused") this[outcome]++;
-    if (isError) this.errors++;
-    if (!timing) return;
-    const ms = Number(timing.ms.toPrecision(2));
-    this.#durations[kind].set(ms, (this.#durations[kind].get(ms) ?? 0) + 1);
-    if (outcome || this.requests === 0) this.#guessedUnit = timing.guessedUnit;
-  }
-
-  msAt(share: number): number | null {
-    const durations = this.#durations[this.requests > 0 ? "requests" : "lines"];
-    let left = share * sum([...durations.values()]);
-    for (const [ms, count] of [...durations].sort(([a], [b]) => a - b)) {
-      left -= count;
-      if (left <= 0) return ms;
-    }
-    return null;
-  }
-
-  get badShare(): number {
-    return (
-      this.failed / (this.requests || 1) + this.refused / (2 * this.requests || 1) + this.errors / (this.lines + 10)
-    );
-  }
-
-  toString(): string {
-    const { requests, failed, refused, lines, errors } = this;
-    if (requests + lines === 0) return "nothing";
-    const [median, high] = [this.msAt(0.5), this.msAt(0.95)];
-    const unit = this.#guessedUnit;
-    const time = (ms: number) => (unit === null ? `${figure(ms)} ms` : figure(ms / unit));
-    const parts = [
-      requests > 0 && `${failed} of ${plural(requests, "request")} failed`,
-      refused > 0 && `${refused} got a 4xx`,
-      median !== null &&
-        high !== null &&
-        `median ${time(median)}, p95 ${time(high)}${unit === null ? "" : " (the log gives no unit)"}`,
-      (requests > 0 ? errors : lines) > 0 &&
-        `${errors} of ${plural(lines, requests > 0 ? "other line" : "line")} were errors`,
-    ];
-    return `from ${clock(this.#first).slice(0, 8)} to ${clock(this.#last)}, ${parts.filter(Boolean).join(", ")}`;
-  }
-}
-
-interface Group {
-  name: string;
-  before: Tally;
-  since: Tally;
-}
-
-/** How much worse a group has become. One that has fallen silent counts as failing. */
-function decline({ before, since }: Group): number {
-  const events = since.requests + since.lines;
-  if (events === 0) return Math.min(0.5, (before.requests + before.lines) / 1000);
-  const slowing = Math.log10(((since.msAt(0.5) ?? 0) + 10) / ((before.msAt(0.5) ?? since.msAt(0.5) ?? 0) + 10));
-  return (since.badShare - before.badShare + Math.max(0, slowing) / 2) * Math.min(1, events / 5);
-}
-
-/** One way of splitting the events. */
-class Split {
-  readonly #groups = new Map<string, Group>();
-
-  constructor(
-    readonly by: string,
-    readonly kind: Observation["kind"],
-    private readonly stretch: { from: number; to: number },
-  ) {}
-
-  add(given: string | null | undefined, event: Event): void {
-    if (!given || event.time > this.stretch.to) return;
-    const name = this.#groups.has(given) || this.#groups.size < MAX_GROUPS ? given : OTHERS;
-    const group = this.#groups.get(name) ?? { name: detached(name), before: new Tally(), since: new Tally() };
-    this.#groups.set(group.name, group);
-    (event.time < this.stretch.from ? group.before : group.since).add(event);
-  }
-
-  worstFirst(): Group[] {
-    const scored = [...this.#groups.values()].map((group) => ({ group, score: decline(group) }));
-    return scored.sort((a, b) => b.score - a.score).map(({ group }) => group);
-  }
-}
+/** Of each way of splitting. */
+const MAX_SHOWN = 12;
 
 /** Where a proxy sent a request: a named field, HAProxy's `backend/server`, or the address that Traefik writes last. */
 const UPSTREAM =
   /\b(?:upstream(?:_addr|_host)?|ServiceURL)"?[=:] ?"?([^\s",]{2,100})| ([\w.-]{1,60}\/[\w.<>-]{1,60}) (?:-?\d{1,9}\/){4}|@\w{1,20}" "(https?:[^\s"]{1,100})"/;
 
 /** Reads a field of a JSON or `key=value` entry. Apart from its name a secret would not be known as one, so it is masked here. */
-function fieldReader(field: string): (raw: string) => string | undefined {
+function fieldReader(field: string): (entry: Written) => string | undefined {
   if (!/^[\w.-]{1,60}$/.test(field))
     throw new Refusal(
       "invalid",
@@ -148,7 +39,7 @@ function fieldReader(field: string): (raw: string) => string | undefined {
   );
   const valueIn = (text: string) => shape.exec(text)?.slice(1).join("");
   const shown = new Map<string, string>();
-  return (raw) => {
+  return ({ raw }) => {
     const value = valueIn(raw);
     if (!value) return undefined;
     if (!shown.has(value) && shown.size < MAX_GROUPS)
@@ -172,6 +63,56 @@ function eventOf(entry: Written, served: Served): Event | null {
   return time === null ? null : { time, outcome, isError: !served && isAtLeast("error", entry), timing: timingIn(raw) };
 }
 
+interface Stretch {
+  from: number;
+  to: number;
+}
+
+/** What is counted, and what must be read for that. A time outside the incident's window gets a window of its own. */
+async function stretchArgument(
+  reader: EvidenceReader,
+  args: { from?: string; to?: string },
+  { target, ...moment }: Moment & { target: Target },
+  context: ToolContext,
+): Promise<{ target: Target; stretch: Stretch }> {
+  const { window } = target;
+  const { from, to } = rangeArgument(args, window.at);
+  if ([from, to].some((time) => time !== undefined && (time < window.from || time > window.to))) {
+    const around = windowAround(from ?? (to ?? 0) - 5 * MINUTE);
+    const stretch = { from: around.at, to: to ?? around.to };
+    return { target: { ...target, window: { ...around, to: stretch.to }, afresh: true }, stretch };
+  }
+  const start = from ?? (await turningTime(reader, moment, target.service.name, context));
+  if (to !== undefined && to < start)
+    throw new Refusal("invalid", `to is before the onset, ${toTimestamp(start)}; give from too.`);
+  return { target, stretch: { from: start, to: to ?? window.to } };
+}
+
+function splitSpans(spans: Sourced<Span>[], service: string, stretch: Stretch): Split {
+  const split = new Split("span", "trace", stretch);
+  for (const { item } of spans.filter((span) => span.item.service === service)) {
+    const timing = { ms: item.durationMs, guessedUnit: null };
+    const event: Event = { time: item.time, outcome: item.failure ? "failed" : "ok", isError: false, timing };
+    split.add(item.callee ? `${item.name} to ${item.callee}` : item.name, event);
+  }
+  return split;
+}
+
+/** The series of errors and latency that have the label, those that moved most first. */
+function splitSeries(all: Sourced<MetricSeries>[], by: string | undefined, target: Target, { from, to }: Stretch) {
+  const hasLabel = ({ name, instance }: MetricSeries) =>
+    by === "replica" ? instance !== undefined : labelsOf(name).includes(`${by ?? ""}=`);
+  const movement = ({ reading: { before, since } }: ReturnType<typeof readSeries>) =>
+    before && since
+      ? Math.abs(since.median - before.median) / (Math.abs(since.median) + Math.abs(before.median) || 1)
+      : 0.5;
+  return all
+    .filter(({ item }) => showsRequests(item) && hasLabel(item))
+    .map((one) => readSeries(one, all, { ...target, window: { ...target.window, to } }, from))
+    .sort((a, b) => movement(b) - movement(a))
+    .map(({ observation }) => observation);
+}
+
 export const splitRequests = (reader: EvidenceReader) =>
   defineTool({
     name: "split_requests",
@@ -185,81 +126,51 @@ export const splitRequests = (reader: EvidenceReader) =>
     },
     async run(args, context) {
       const by = args.by?.trim();
-      const field = by !== undefined && !GROUPINGS.has(by) ? fieldReader(by) : null;
-      const { target: usual, ...moment } = await targetArgument(reader, args, context);
-      const { name } = usual.service;
-      const range = rangeArgument(args, usual.window.at);
-      const isInside = (time: number | undefined) =>
-        time === undefined || (time >= usual.window.from && time <= usual.window.to);
-      const other = isInside(range.from) && isInside(range.to) ? null : windowAround(range.from ?? range.to ?? 0);
-      const window = { ...(other ?? usual.window), ...(range.to !== undefined && { to: range.to }) };
-      const target = other
-        ? { ...usual, window: { ...window, at: Math.min(window.at, window.to) }, afresh: true }
-        : usual;
-      const onset = other ? other.at - 5 * MINUTE : await turningTime(reader, moment, name, context);
-      const stretch = { from: range.from ?? onset, to: window.to };
-      if (stretch.from > stretch.to)
-        throw new Refusal("invalid", `to is before the onset, ${toTimestamp(onset)}; give from too.`);
+      const groupings = (by === undefined ? ["replica", "upstream", "route"] : [by]).map((name) => ({
+        name,
+        groupOf: GROUPINGS.get(name) ?? fieldReader(name),
+      }));
+      const asked = await targetArgument(reader, args, context);
+      const { target, stretch } = await stretchArgument(reader, args, asked, context);
+      const { name } = target.service;
 
       const whole = new Split("in", "log", stretch);
-      const ofLogs = (by === undefined ? ["replica", "upstream", "route"] : [by]).map(
-        (one) => new Split(one, "log", stretch),
-      );
+      const ofLogs = groupings.map(({ name, groupOf }) => ({ split: new Split(name, "log", stretch), groupOf }));
       const [logStates, metrics, { spans }] = await Promise.all([
         reader.scan(target, context, (entry) => {
           const served = servedRequestIn(entry.raw);
           const event = eventOf(entry, served);
           if (!event) return;
           whole.add("all", event);
-          for (const split of ofLogs)
-            split.add(field ? field(entry.raw) : GROUPINGS.get(split.by)?.(entry, served), event);
+          for (const { split, groupOf } of ofLogs) split.add(groupOf(entry, served), event);
         }),
         reader.items(reader.sources.metrics, target, context),
-        other || (by ?? "route") !== "route" ? { spans: [] } : moment.estate(),
+        !target.afresh && (by ?? "route") === "route" ? asked.estate() : { spans: [] },
       ]);
-      const ofSpans = new Split("span", "trace", stretch);
-      for (const { item: span } of spans.filter(({ item }) => item.service === name)) {
-        const event: Event = {
-          time: span.time,
-          outcome: span.failure ? "failed" : "ok",
-          isError: false,
-          timing: { ms: span.durationMs, guessedUnit: null },
-        };
-        ofSpans.add(span.callee ? `${span.name} to ${span.callee}` : span.name, event);
-      }
 
-      const splits = [whole, ...ofLogs, ofSpans].map((split) => ({ split, groups: split.worstFirst() }));
-      // The splits take turns, so that a list cut at any length has the worst of each.
-      const rows = Array.from({ length: MAX_SHOWN.groups }, (_, rank) =>
-        splits.flatMap(({ split, groups }) => groups.slice(rank, rank + 1).map((group) => ({ split, group }))),
-      ).flat();
       const logSource = logStates.find(({ status }) => status !== "empty")?.name ?? `logs/${name}`;
-      const counted = rows.map(
-        ({ split: { by, kind }, group }): Observation => ({
-          kind,
-          source: kind === "log" ? logSource : (spans[0]?.source ?? "traces"),
-          time: toTimestamp(stretch.from),
-          text: `${name}: ${by} ${excerpt(group.name, 100)}, ${group.since}; before that, ${group.before}`,
-        }),
-      );
-      const isWanted = ({ name }: MetricSeries) =>
-        by === "replica"
-          ? /(?:instance|pod)=/.test(name)
-          : by
-            ? labelsOf(name).includes(`${by}=`)
-            : labelsOf(name) !== "";
-      const measured = metrics.items
-        .filter(({ item }) => showsRequests(item) && isWanted(item))
-        .slice(0, MAX_SHOWN.series)
-        .map((one) => readSeries(one, metrics.items, { ...target, window }, stretch.from).observation);
-
-      const observations = [...counted, ...measured];
-      const isSplit = counted.some((_, index) => rows[index]?.split !== whole) || measured.length > 0;
-      const note = isSplit
-        ? ""
-        : `Nothing that was read tells ${name}'s requests apart by ${by ?? "replica or route"}.`;
-      const omitted = sum(splits.map(({ groups }) => groups.length)) - rows.length;
+      const observe = (split: Split) =>
+        split.worstFirst().map(
+          (group): Observation => ({
+            kind: split.kind,
+            source: split.kind === "log" ? logSource : (spans[0]?.source ?? "traces"),
+            time: toTimestamp(stretch.from),
+            text: `${name}: ${split.by} ${excerpt(group.name, 100)}, ${group.since}; before that, ${group.before}`,
+          }),
+        );
+      const lists = [
+        ...ofLogs.map(({ split }) => observe(split)),
+        observe(splitSpans(spans, name, stretch)),
+        splitSeries(metrics.items, by, target, stretch),
+      ];
+      // The lists take turns, so that the whole, cut at any length, has the worst of each.
+      const parts = Array.from({ length: MAX_SHOWN }, (_, rank) => lists.flatMap((list) => list[rank] ?? [])).flat();
+      const observations = [...observe(whole), ...parts];
+      const omitted = lists.flat().length - parts.length;
+      const note =
+        parts.length > 0 ? "" : `Nothing that was read tells ${name}'s requests apart by ${by ?? "replica or route"}.`;
       const states = [...logStates, ...metrics.states];
+      const more = omitted > 0 ? `${plural(omitted, "healthier group")} left out.` : "";
       return {
         result: {
           service: name,
@@ -270,13 +181,7 @@ export const splitRequests = (reader: EvidenceReader) =>
           sources: states,
         },
         observations,
-        remarks: [
-          coverageRemarks(states, 1, ""),
-          note,
-          omitted > 0 ? `${plural(omitted, "better group")} left out.` : "",
-        ]
-          .join(" ")
-          .trim(),
+        remarks: [coverageRemarks(states, 1, ""), note, more].join(" ").trim(),
       };
     },
   });

@@ -45,9 +45,10 @@ export async function troubleOf(
       .slice(0, MAX_SIGNS)
       .map((anomaly) => {
         const { kind, text, sample } = describe(anomaly);
+        // A sample tells of the time since the one before it.
         const { source, began, lag = 0 } = anomaly;
         return {
-          began: began && began - lag,
+          began: began && (kind === "metric" ? began - lag : began),
           observation: { kind, source, time: timestampOrNull(began), text, sample },
         };
       }),

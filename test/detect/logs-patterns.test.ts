@@ -182,14 +182,14 @@ describe("describing", () => {
 
   it("gives the count, the onset and a real line, redacted", () => {
     expect(describeNew("no route to db://app:hunter2@10.0.0.7\u0007")).toBe(
-      "New error, 212 times since 09:59:14 UTC: no route to db://app:[REDACTED]@10.0.0.7",
+      "New error, 212 times since 09:59:14 UTC: “no route to db://app:[REDACTED]@10.0.0.7”",
     );
   });
 
   it("keeps the exception of a long line", () => {
     const text = describeNew(`${"request failed ".repeat(30)}: java.io.IOException: no space`);
     expect(text.length).toBeLessThanOrEqual(300);
-    expect(text).toMatch(/: …java.io.IOException: no space$/);
+    expect(text).toMatch(/: “…java.io.IOException: no space”$/);
   });
 });
 

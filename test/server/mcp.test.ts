@@ -27,7 +27,7 @@ describe.each(Object.keys(TRANSPORTS))("the official client of %s", (name) => {
     onTestFinished(() => client.close());
 
     const { tools } = await client.listTools();
-    expect(tools).toHaveLength(9);
+    expect(tools).toHaveLength(10);
     for (const tool of tools) {
       expect(tool).toMatchObject({ annotations: { readOnlyHint: true }, inputSchema: { additionalProperties: false } });
     }

@@ -40,6 +40,8 @@ const FEW = new Map([
   ["summarize_service_logs", ["service"]],
   ["get_metric_anomalies", ["service", "metric"]],
   ["list_changes", ["service"]],
+  ["summarize_traces", ["service"]],
+  ["scan_cluster", []],
   ["get_runbook", ["slug"]],
 ]);
 

@@ -43,6 +43,18 @@ test("the page shows who asked whom what, and an operator may ask there or throu
     expect(text).toContain(shown);
 });
 
+test("with no model, the page and the API answer the usual questions", async () => {
+  const service = await serveLedger({ AGENT_MODEL_PROVIDER: "none" });
+  const { run_id } = (await service.post("/v1/runs", { incident_id: "INC-001" })).json;
+  await runReaches(service, run_id, "done");
+  const { json } = await service.post(`/v1/runs/${run_id}/questions`, { question: "Is it still happening?" });
+  expect([json.answer, json.citations[0].source]).toEqual([expect.stringMatching(/^It cannot be told/), "logs/ledger"]);
+  const client = formClient(service.url);
+  expect((await client.get(`/runs/${run_id}`)).text).toContain("</textarea>");
+  await client.post(`/runs/${run_id}`, { intent: "ask", question: "Why not ledger?" });
+  expect((await client.get(`/runs/${run_id}`)).text).toContain("The diagnosis does blame ledger");
+});
+
 const COMMANDS = "kubectl get pods\n  kubectl logs ledger-0";
 const ANSWER = `Run these:\n\`\`\`sh\n${COMMANDS}\n\`\`\`\nthen\npsql ledger\n${"It is stuck. ".repeat(80)}`;
 
@@ -75,7 +87,7 @@ browserTest("on a phone, Ask shows that it is working, and the answer lands on s
     for (const _ of [1, 2]) button.click();
     return [button.className, button.form.querySelector("[role=status]").textContent];
   });
-  expect(shown).toEqual(["working", "The model is working on it…"]);
+  expect(shown).toEqual(["working", "Working on it…"]);
   held.release();
   await page.waitForURL("**#answer-1");
   await expect.poll(() => isOnScreen(page, "#answer-1")).toBe(true);

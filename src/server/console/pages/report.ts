@@ -137,19 +137,17 @@ const questionForm = (visit: Visit, { run_id, questions }: Run, draft: string) =
     visit,
     `/runs/${run_id}`,
     html`<input type="hidden" name="seen" value="${questions.length}">
-    <label for="question">Question <span class="muted">for the model, which can read but not act</span></label>
+    <label for="question">Question <span class="muted">such as: Is it still happening? What changed? Who else is hit? Why not X? Any other needs a model.</span></label>
     <textarea id="question" name="question" rows="2" required>${draft}</textarea>
     <div class="buttons flow">
       <button name="intent" value="ask">Ask</button>
-      <span class="muted small" role="status" data-busy="The model is working on it…">The page loads again when the answer is there.</span>
+      <span class="muted small" role="status" data-busy="Working on it…">The page loads again when the answer is there.</span>
     </div>`,
   )}</div>`;
 
-const NO_MODEL = html`<p class="muted">Questions need a model. Set <code>AGENT_MODEL_PROVIDER</code>, and check it with <code>triage doctor</code>.</p>`;
-
 /** `draft` is a question that was typed before. */
-export function questionsCard(visit: Visit, run: Run, { hasModel, draft }: { hasModel: boolean; draft: string }) {
+export function questionsCard(visit: Visit, run: Run, draft: string) {
   const asked = exchanges(run.questions.map((each, place) => followUpItem(each, place, run)));
-  const form = visit.mayAct && (hasModel ? questionForm(visit, run, draft) : NO_MODEL);
+  const form = visit.mayAct && questionForm(visit, run, draft);
   return (asked || form) && card({ id: "questions", heading: "Questions" }, [asked, form]);
 }

@@ -224,7 +224,7 @@ export function runPage(visit: Visit, run: Run, { config, audit, present, newerR
       }
       ${!answer && similarCard(summary)}
       ${timelineCard(run)}
-      ${answer && questionsCard(visit, run, { hasModel: config.AGENT_MODEL_PROVIDER !== "none", draft: refused?.question ?? "" })}
+      ${answer && questionsCard(visit, run, refused?.question ?? "")}
       ${teamCard(run)}
       <div id="workings" class="columns">${pathCard(run, traceUrl(config, run.trace_id))}${sourcesCard(run)}</div>
       ${audit.items.length > 0 && auditCard(run, audit)}

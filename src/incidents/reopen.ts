@@ -9,9 +9,12 @@ import { mergeBatches } from "../store/records/rows.js";
 import { loadTold, toldBatch } from "../store/records/told.js";
 import { actorOf, type Changer, changeIncident, changeOutage, reviseOutage } from "./change.js";
 
-/** Whoever reopens it says that it was no false alarm. Any other cause stands until it is corrected. */
-const doubted = <Held extends Handling>(held: Held): Held =>
-  held.conclusion?.cause === FALSE_ALARM ? { ...held, conclusion: null } : held;
+/** Whoever reopens it says that it was no false alarm. Any other cause, and the note, stand until they are corrected. */
+function doubted<Held extends Handling>(held: Held): Held {
+  if (held.conclusion?.cause !== FALSE_ALARM) return held;
+  const { note, by, note_by = by } = held.conclusion;
+  return { ...held, conclusion: note ? { cause: null, note, by: note_by, at: toTimestamp(Date.now()) } : null };
+}
 
 /** So that they are told of its next end too. */
 const notEnded = <Told extends { ended: boolean }>(told: Record<string, Told>): Record<string, Told> =>

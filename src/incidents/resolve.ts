@@ -174,13 +174,16 @@ async function concludeOutage(context: AppContext, id: string, given: Resolving,
 
   const changer: Changer = (incident, review) => {
     // What was said of one incident alone is kept, and so is the end that its alerts or somebody else gave it.
+    const { conclusion: own } = review;
     const isOwn = (part: "cause" | "note") =>
-      !said.overwrite && review.conclusion?.[part] && review.conclusion[part] !== handling.conclusion?.[part];
+      !said.overwrite && own?.[part] && own[part] !== handling.conclusion?.[part];
+    // One's own note on an incident that is still open cannot have said what mended it.
+    const isOutdated = own && incident.status !== "resolved" && noteAuthor(own) === said.by;
     const hasOwnEnd = incident.status === "resolved" && (!review.resolved_by || endClashOf(incident, review, said));
     return concluding(context, incident, review, {
       ...said,
       cause: isOwn("cause") ? undefined : said.cause,
-      note: isOwn("note") ? undefined : said.note,
+      note: isOwn("note") && !isOutdated ? undefined : said.note,
       ends: ends && !hasOwnEnd,
     });
   };

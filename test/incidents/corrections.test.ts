@@ -31,6 +31,7 @@ async function outageOf(services, env = {}, folder = undefined) {
 describe.each(BACK_ENDS.filter(({ missing }) => !missing))("on $name", ({ settings }) => {
   it("resolves an outage as one, and proposes again what a mistaken resolve withdrew", async () => {
     const app = await outageOf(["cart", "till", "shelf"], await settings());
+    await app.incidents.correct(app.ids[1], { ...ANA, note: "Rolled back." });
     await app.incidents.resolve(app.ids[2], { ...BEN, note: "Only the cache." });
     await app.outages.resolve(app.id, { ...ANA, cause: "main-db", note: "Freed the disk.", resolved_at: minutesIn(9) });
     const histories = await Promise.all(app.ids.map(app.incidents.history));

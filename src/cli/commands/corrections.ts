@@ -38,7 +38,7 @@ const handlingLines = ({ conclusion, acknowledged, owner }: Handling, names?: Se
   acknowledged &&
     `Owner: ${owner ?? "nobody"}. ${acknowledged.by} acknowledged it at ${readableTime(acknowledged.at)}.`,
   conclusion?.cause
-    ? `The cause was ${causeInWords(conclusion.cause, names)}, says ${conclusion.by}.`
+    ? `The cause is ${causeInWords(conclusion.cause, names)}, says ${conclusion.by}.`
     : "No cause is recorded; triage correct --cause adds one.",
   conclusion?.note && `Note: ${conclusion.note}`,
 ];
@@ -54,7 +54,7 @@ async function incidentStanding({ incidents, outages }: App, id: IncidentId): Pr
     `${incident.severity} on ${say(incident.service)}${place && ` in ${place}`}: ${say(incident.title)}`,
     ...handlingLines(history, names),
     firstVerdict(history),
-    firing && (isOver ? `${firing} Their repeats will not reopen it, but triage reopen ${id} does.` : firing),
+    firing && (isOver ? `${firing} Repeats will not reopen it, but triage reopen ${id} does.` : firing),
     outage &&
       outage.incident_count > 1 &&
       `It is one of ${outage.incident_count} incidents in the outage of ${say(outage.cause)}. With --outage, a command is for them all.`,
@@ -131,7 +131,7 @@ const concluding = (verb: "correct" | "resolve") => (invocation: Invocation, nam
       const meant = canAsk && cause && !newCause ? await incidents.doubtCause(incident, cause) : null;
       const questions = [
         meant && `${unknownCauseText(cause ?? "", meant)} Keep it as you typed it?`,
-        canAsk && verb === "resolve" && firing && `${firing} Their repeats will not reopen it. Resolve anyway?`,
+        canAsk && verb === "resolve" && firing && `${firing} Repeats will not reopen it. Resolve anyway?`,
       ];
       for (const question of questions.flatMap((each) => each || [])) {
         const answer = await atPrompt((ask) => ask(`${paragraph(question, "")} [y/N] `));

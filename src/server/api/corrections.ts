@@ -107,7 +107,7 @@ export const correctionRoutes = ({ incidents, outages }: App): Route[] => [
     handle: ({ id, body, caller }) => outages.correct(id, { ...body, by: caller.name }),
   }),
   route("resolveOutage", "post", "/v1/outages/{id}/resolve", {
-    summary: "End all an outage's incidents. A cause or a note that one of them has of its own is kept.",
+    summary: "End all an outage's incidents. One incident's own cause is kept, and so is a colleague's note on it.",
     id: OUTAGE_ID,
     body: ResolveRequest,
     conflicts: true,

@@ -179,9 +179,10 @@ export async function resolutionBatch(store: Store, incident: Incident, resolved
   const { id, opened_at } = incident;
   const [stored] = await loadIncidents(store, [id]);
   if (stored) {
-    const now = stored.record.incident;
+    // A flapping alert's wait must not end what a person has reopened.
+    const { incident: now, quiet, ...record } = stored.record;
     const after = { ...now, status: resolved_at ? "resolved" : "open", resolved_at } as const;
-    return incidentBatch(now.status === incident.status ? stored : null, { ...stored.record, incident: after });
+    return incidentBatch(now.status === incident.status ? stored : null, { ...record, incident: after });
   }
   const key = RESOLUTIONS + id;
   const row = await store.get(key);

@@ -98,7 +98,7 @@ function outagePage(visit: Visit, outage: OutageDetail, subject: Subject): Scree
           ${report && html`<a class="button" href="${runLink(report.run_id)}">Read the report</a>`}
         </div>
       </header>
-      ${muted("What you do here is done to all its incidents. A cause or a note that was given for one of them alone is kept.")}
+      ${muted("What you do here is done to all its incidents. One incident's own cause is kept, and so is a colleague's note on it.")}
       <div class="columns">${listing} ${conclusionCard(visit, subject)}</div>
     </div>`,
   };

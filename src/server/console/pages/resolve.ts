@@ -172,7 +172,7 @@ export function mountForms<Id extends string>(
     const meant = cause === asked_cause ? null : await incidents.doubtCause(subject.incident, cause);
     const firing = intent === "resolve" && !subject.isOver && !asked_firing && subject.firing;
     return [
-      firing && callout("warn", firing, "Their repeats will not reopen it, so nobody will be told that it goes on."),
+      firing && callout("warn", firing, "Repeats will not reopen it, so nobody will be told that it goes on."),
       meant && callout("warn", unknownCauseText(cause, meant), "Change the cause, or send it again to keep it."),
     ].flatMap((question) => question || []);
   }

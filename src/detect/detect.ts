@@ -36,6 +36,8 @@ interface Sight {
   probedUntil: number;
   /** Its requests are counted. */
   isCounted: boolean;
+  /** Its log tells of its usual work, so a stop would show. */
+  showsWork: boolean;
   /** It answers requests, as a worker does not. */
   serves: boolean;
   /** Its sources that were not read whole. */
@@ -51,11 +53,12 @@ export interface Scene {
   sights: Map<Slug, Sight>;
 }
 
-const sightOf = ({ service, logs, metrics, states }: ServiceReading, { series }: Evidence): Sight => ({
+const sightOf = ({ service, logs, metrics, states }: ServiceReading, { series, logs: compared }: Evidence): Sight => ({
   isSeen: Boolean(logs?.digest.entries) || metrics.length > 0,
   isTimed: metrics.some(({ item }) => item.measure.kind === "latency"),
   probedUntil: Math.max(0, ...metrics.map(({ item }) => (item.measure.kind === "up" && item.times.at(-1)) || 0)),
   isCounted: series.get(service.name)?.some(({ item }) => item.measure.of === "requests") ?? false,
+  showsWork: Boolean(compared.get(service.name)?.lifecycle.work.length),
   serves: Boolean(logs?.requestRows.length),
   gaps: states.filter(isIncomplete),
 });

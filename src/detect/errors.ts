@@ -28,8 +28,6 @@ export interface ErrorLines extends Deviation {
   isFew: boolean;
   /** Those of this episode, by replica. */
   byReplica: Map<string, number>;
-  /** The one replica of its callee that it names. */
-  calleeReplica: string | undefined;
 }
 
 const MOST_PER_SERVICE = 12;
@@ -90,7 +88,15 @@ function surpriseOf(
 
 function strengthOf(error: LoggedError, log: ComparedLog): number {
   const volume = (1 + ramp(Math.log(error.episode?.count ?? error.stats.count), 0, Math.log(MANY))) / 2;
-  return gravityOf(error) * (error.episode?.novelty ?? 0.4) * volume * (isOfStartUp(error, log) ? SLIGHT : 1);
+  // One exception can be news. One warning is not, until its time shows that it states a cause.
+  const isStray = !isError(error) && !error.served && error.episode !== null && error.episode.moments <= FEW;
+  return (
+    (isStray ? 0.4 : 1) *
+    gravityOf(error) *
+    (error.episode?.novelty ?? 0.4) *
+    volume *
+    (isOfStartUp(error, log) ? SLIGHT : 1)
+  );
 }
 
 /** A replica stands out if it wrote this many times as many of the lines as all the others together, beyond their usual. */
@@ -111,17 +117,6 @@ function spreadOf({ episode, stats }: LoggedError, { activity, digest }: Compare
     instance: isAlone ? name : undefined,
     isOnSeveral: !isAlone && (others >= FEW || (!hasPeer && count >= FEW)),
   };
-}
-
-/** The one replica of `service` that a text names. */
-export function replicaIn(text: string, service: Slug, { logs, series }: Evidence): string | undefined {
-  const known = [
-    ...(logs.get(service)?.activity.writers ?? []),
-    ...(series.get(service) ?? []).map(({ item }) => item),
-  ];
-  const replicas = new Set(known.flatMap(({ instance }) => instance ?? []));
-  const [one, another] = new Set(text.match(/[\w-]+/g)?.filter((word) => replicas.has(word)));
-  return replicas.size > 1 && !another ? one : undefined;
 }
 
 function linesOf(error: LoggedError, log: ComparedLog, evidence: Evidence, age: ErrorLines["age"]): ErrorLines {
@@ -152,7 +147,6 @@ function linesOf(error: LoggedError, log: ComparedLog, evidence: Evidence, age: 
     rightPorts: address?.port && !ports.includes(address.port) ? ports : [],
     client: named.find(([name, how]) => how === "name" && name !== log.service)?.[0] ?? null,
     isFew: episode !== null && episode.moments <= FEW,
-    calleeReplica: callee ? replicaIn(stats.sample.message, callee.service, evidence) : undefined,
     ...spreadOf(error, log, age),
   };
 }

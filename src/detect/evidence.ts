@@ -11,12 +11,12 @@ import { isResolver, isServer } from "../estate/servers.js";
 import type { MetricSeries, ReadItems, Sourced } from "../sources/ports.js";
 import { type Callee, nameCallees } from "./callee.js";
 import type { ClusterProblem } from "./cluster/index.js";
-import { loggedSeries } from "./logs/activity.js";
 import { type PresentEpisode, presentEpisode } from "./logs/episodes.js";
 import { type Lifecycle, lifecycleOf } from "./logs/lifecycle.js";
 import { countBetween, type LogDigest, severityOf } from "./logs/patterns.js";
 import type { TracedEntry } from "./logs/requests.js";
 import type { Trouble, Troubles } from "./logs/troubles.js";
+import { seriesOf } from "./series.js";
 import { type MetricShift, metricShifts } from "./shifts.js";
 
 export interface ServiceLogs extends Troubles {
@@ -108,19 +108,6 @@ function compareLog({ service, logs, states }: ServiceReading, covered: TimeWind
   return [{ ...logs, service: service.name, errors, lifecycle, whole: !states.some(isIncomplete) }];
 }
 
-/** A log stands in for a metric that is missing, or that does not tell the replicas apart. */
-function seriesOf({ metrics }: ServiceReading, log: ComparedLog | undefined): Sourced<MetricSeries>[] {
-  const isMeasured = ({ measure: { kind, of }, instance }: MetricSeries) =>
-    metrics.some(
-      ({ item }) =>
-        item.measure.kind === kind &&
-        item.measure.of === of &&
-        item.measure.scope === "own" &&
-        (item.instance || !instance || kind === "traffic"),
-    );
-  return [...metrics, ...(log ? loggedSeries(log.activity, log.whole) : []).filter(({ item }) => !isMeasured(item))];
-}
-
 /** The node of each replica, by the cluster or else by the labels of its lines and series. */
 function nodesOf({ nodes, logs, metrics }: ServiceReading): Map<string, string> {
   const labelled = [...(logs?.activity.writers ?? []), ...metrics.map(({ item }) => item)];
@@ -167,7 +154,14 @@ export async function prepareEvidence({
     ].flatMap((metric) => [...mentionsIn(metric)].flatMap(([callee, how]) => (how === "name" ? callee : [])));
   const byName = new Map(readings.map((reading) => [reading.service.name, reading]));
   const nodes = new Map(readings.map((reading) => [reading.service.name, nodesOf(reading)]));
-  const series = new Map([...byName].map(([name, reading]) => [name, seriesOf(reading, logs.get(name))]));
+  const series = seriesOf(readings, compared, mentionsIn);
+  const timedBy = groupBy(
+    [...series].flatMap(([callee, own]) =>
+      [...new Set(own.map(({ item }) => item.loggedBy))].map((caller) => ({ caller, callee })),
+    ),
+    ({ caller }) => caller,
+  );
+  const balancedCalls = ({ name }: Service) => timedBy.get(name)?.map(({ callee }) => callee) ?? [];
   const peers = [...series].flatMap(([service, own]) =>
     [...groupBy(own, ({ source, item }) => `${source} ${item.commonName}`).values()].map((alike) => ({
       service,
@@ -182,7 +176,7 @@ export async function prepareEvidence({
     readings: byName,
     estate: estateOf(
       services,
-      (service) => [...failedCalls(service), ...measuredCalls(service)],
+      (service) => [...failedCalls(service), ...measuredCalls(service), ...balancedCalls(service)],
       (name) => nodes.get(name) ?? new Map(),
     ),
     mentionsIn,

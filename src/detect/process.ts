@@ -45,15 +45,22 @@ const eventOf = (
   ...event,
 });
 
+const wasOrdered = (time: number, { service }: ComparedLog, { readings }: Evidence): boolean =>
+  (readings.get(service)?.changes ?? []).some(
+    ({ item }) => Math.abs(time - Date.parse(item.at) - MINUTE / 2) <= 1.5 * MINUTE,
+  );
+
 /** A process that writes this many routine lines is at work. */
 const AT_WORK = 10;
 
 /** The log tells of the end of the process, and then of no more work. A severe word alone is no death. */
-function stopped(log: ComparedLog): ProcessEvent | undefined {
-  const { stops, work, starts } = log.lifecycle;
+function stopped(log: ComparedLog, evidence: Evidence): ProcessEvent | undefined {
+  const { stops, work, starts, start } = log.lifecycle;
   const last = highest(stops, ({ sample }) => sample.time ?? Number.NEGATIVE_INFINITY);
   const began = last?.sample.time;
-  if (!last || !began) return;
+  if (!last || !began || (start && start.time > began && start.time - began < 10 * SECOND)) return;
+  // Every release ends a process, and not every program says so when it is back.
+  if (severityOf(last.level, last.pattern) === "routine" && wasOrdered(began, log, evidence)) return;
   const ended = timesOf([...work, ...starts]).find((time) => time > began + SECOND) ?? null;
   const wentOn = countBetween(log.digest.patterns, began + 5 * SECOND, ended ?? Number.POSITIVE_INFINITY) > AT_WORK;
   if (wentOn || (ended !== null && ended - began < 10 * SECOND)) return;
@@ -64,11 +71,16 @@ function stopped(log: ComparedLog): ProcessEvent | undefined {
 function failedToStart(log: ComparedLog): ProcessEvent | undefined {
   const { start, ready, work } = log.lifecycle;
   if (!start || ready) return;
-  const isNear = ({ stats: { last, level, pattern } }: LoggedError) =>
-    severityOf(level, pattern) === "error" && last !== null && Math.abs(last - start.time) <= 3 * MINUTE;
+  const isNear = ({ stats: { first, last, level, pattern } }: LoggedError) =>
+    (first ?? 0) >= (start.opensLog ? 0 : Math.min(start.time, (start.row.first ?? 0) - MINUTE / 2)) &&
+    severityOf(level, pattern) === "error" &&
+    last !== null &&
+    Math.abs(last - start.time) <= 3 * MINUTE;
   const error = highest(log.errors.filter(isNear), ({ stats }) => -(stats.first ?? 0));
   if (!error || countBetween(work, Math.max(error.stats.last ?? 0, start.time), Number.POSITIVE_INFINITY) >= AT_WORK)
     return;
+  // Not every program says that it is ready, or what it does afterwards.
+  if ((log.digest.last ?? 0) - Math.max(error.stats.last ?? 0, start.time) > MINUTE) return;
   const began = error.episode?.first ?? error.stats.first;
   return eventOf(log, error.stats, "cannot-start", { signal: "crash", strength: 0.75, began, ended: null, error });
 }
@@ -79,7 +91,8 @@ const TOGETHER = 20 * SECOND;
 const LOOP = 6 * MINUTE;
 
 /** A service started afresh while its peers did not, and no recorded change had ordered it. */
-function restarted(log: ComparedLog, { logs, readings, window }: Evidence): ProcessEvent | undefined {
+function restarted(log: ComparedLog, evidence: Evidence): ProcessEvent | undefined {
+  const { logs, window } = evidence;
   const { start, work } = log.lifecycle;
   if (!start || log.digest.first === null) return;
   const peers = [...logs.values()].filter((peer) => peer !== log && peer.digest.first !== null);
@@ -88,8 +101,6 @@ function restarted(log: ComparedLog, { logs, readings, window }: Evidence): Proc
       its && (Math.abs(its.time - start.time) <= TOGETHER || (its.opensLog && start.opensLog && its.time > start.time)),
   );
   const alone = peers.length === 0 ? Number(!start.opensLog) : 1 - ramp(3 * asFresh.length, 0, peers.length);
-  const changes = readings.get(log.service)?.changes.map(({ item }) => Date.parse(item.at)) ?? [];
-  const wasOrdered = (time: number) => changes.some((at) => time >= at - MINUTE && time <= at + 2 * MINUTE);
 
   const all = timesOf([start.row]);
   const starts = all.slice(
@@ -99,8 +110,13 @@ function restarted(log: ComparedLog, { logs, readings, window }: Evidence): Proc
     ),
   );
   const [first = start.time, last = start.time] = [starts[0], starts.at(-1)];
-  const isLoop = starts.length > 2 && !starts.every(wasOrdered) && last - first > 5 * SECOND;
-  if (alone === 0 || (!isLoop && wasOrdered(last))) return;
+  // Each replica starts once in a rollout, or as its service grows.
+  const byReplica = [...linesByReplica(log.activity, start.row, first, last).values()];
+  const isLoop =
+    (byReplica.length > 0 ? Math.max(...byReplica) : starts.length) > 2 &&
+    !starts.every((time) => wasOrdered(time, log, evidence)) &&
+    last - first > 5 * SECOND;
+  if (alone === 0 || (!isLoop && wasOrdered(last, log, evidence))) return;
   const recovered = countBetween(work, last, Number.POSITIVE_INFINITY) >= AT_WORK;
   return eventOf(log, start.row, isLoop ? "crash-loop" : "restarted", {
     signal: "restart",
@@ -115,6 +131,6 @@ function restarted(log: ComparedLog, { logs, readings, window }: Evidence): Proc
 export const processEvents = (evidence: Evidence): ProcessEvent[] =>
   [...evidence.logs.values()]
     .flatMap((log) =>
-      [(log.whole && (failedToStart(log) ?? stopped(log))) || [], restarted(log, evidence) ?? []].flat(),
+      [(log.whole && (failedToStart(log) ?? stopped(log, evidence))) || [], restarted(log, evidence) ?? []].flat(),
     )
     .filter(({ row }) => !looksLikeOrders(row.sample.raw));

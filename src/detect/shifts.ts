@@ -160,6 +160,7 @@ export interface MetricShift extends Measure {
   peers?: "stayed" | "moved";
   /** The replica is too young to have a past, so its first `points` are those of another. */
   isYoung: boolean;
+  loggedBy?: MetricSeries["loggedBy"];
   /** The samples that were compared. */
   points: Point[];
   /** Whether they are the rate of a counter. */
@@ -245,7 +246,7 @@ function peersDuring(rise: Rise, sign: number, peers: Compared[]): MetricShift["
 const YOUNG = 30;
 
 function shiftsOf({ series, points: own, perSecond }: Compared, peers: Compared[], at: number): MetricShift[] {
-  const { measure, name: metric, commonName, instance, place } = series;
+  const { measure, name: metric, commonName, instance, loggedBy, place } = series;
   const born = own[0]?.time ?? 0;
   const eldest = highest(peers, ({ points }) => -(points[0]?.time ?? at))?.points ?? [];
   const past = eldest.filter(({ time }) => time < born);
@@ -267,7 +268,7 @@ function shiftsOf({ series, points: own, perSecond }: Compared, peers: Compared[
     const { rise, clarity, strength } = best;
     return {
       ...measure,
-      ...{ metric, commonName, instance, place, points, perSecond, direction, clarity, strength },
+      ...{ metric, commonName, instance, loggedBy, place, points, perSecond, direction, clarity, strength },
       peers: peersDuring(rise, sign, peers),
       isYoung: isYoung && rise.onset <= (own[1]?.time ?? born),
       step: rise.step,

@@ -2,7 +2,7 @@ import type { Incident } from "../domain/incident.js";
 import { wordsOf } from "../domain/text.js";
 
 /** What an alert complains of. Work that waits, or no longer gets done, is a `backlog`. */
-export type Complaint = "failure" | "slowness" | "backlog";
+export type Complaint = "failure" | "slowness" | "backlog" | "resource";
 
 const WORDINGS: [Complaint, RegExp][] = [
   ["failure", /\b(?:errors?|5xx|5 xx|fail\w*|unavailable|down|availability|crash\w*|unreachable)\b/],
@@ -11,6 +11,7 @@ const WORDINGS: [Complaint, RegExp][] = [
     /\b(?:queue[sd]?|backlog|lag\w*|stale\w*|behind|pending|a?waiting|oldest|unprocessed|stuck|fresh\w*|overdue|piling)\b/,
   ],
   ["slowness", /\b(?:latenc\w+|slow\w*|duration|response times?|p ?(?:50|9\d+))\b/],
+  ["resource", /\b(?:memory|heap|disk|cpu)\b/],
 ];
 
 /** By its title, or else its summary. Null if they speak of none, or of failures and something else. */

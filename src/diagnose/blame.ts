@@ -23,6 +23,8 @@ export type Inference =
   /** `rival` is the one node from which they are all called, if nothing shows that it is well. */
   | { by: "node"; among: Slug[]; rival: string | undefined }
   | { by: "queue"; queue: Anomaly }
+  /** It is one of those that empty the queue, and nothing shows whether they still do. */
+  | { by: "workers"; among: Slug[] }
   /** The callee that it cannot reach goes on serving. */
   | { by: "health"; callee: Slug };
 

@@ -81,10 +81,13 @@ export function confidenceOf(ranking: Ranking, scene: Scene): Confidence {
   const isFelt = ({ anomaly, explains }: Blame) =>
     explains
       ? anomaly.strength >= P.unlikely
-      : anomaly.service === scene.alert.service && anomaly.shows && anomaly.strength >= P.explained;
+      : anomaly.service === scene.alert.service &&
+        anomaly.shows &&
+        anomaly.strength >= (anomaly.type === "error" ? P.hint : P.explained);
+  const near = suspects.flatMap(({ tie, blames }) => (tie === "none" ? [] : blames)).filter(isPresent);
   const isLikely =
-    ranking.blames.some((blame) => isPresent(blame) && isHarmful(blame)) &&
-    (!isWatched || ranking.blames.some(isFelt)) &&
+    near.some(isHarmful) &&
+    (!isWatched || near.some(isFelt)) &&
     cause.score >= P.thin &&
     (lead >= P.narrowLead || others.length > 0) &&
     // With no known way to the alert, a change and a few errors are not enough.

@@ -101,6 +101,9 @@ function unseenCallees({ service, mechanism, error: { address, served, servers }
   );
 }
 
+/** It gave up before it had a connection. Its callee cannot have been slow at the request. */
+const CONNECTING = /connect\W?time|\bdial tcp|while connecting|failed to open tcp/i;
+
 /** From 0 to 1: whether a callee that the writer cannot reach is seen to be well, and to serve its other callers. */
 function isWellWithout(lines: ErrorLines, callee: Slug, { estate, anomalies, sights, alert }: Scene): number {
   const { service: writer, mechanism, calleeWorked, began } = lines;
@@ -122,7 +125,7 @@ function isWellWithout(lines: ErrorLines, callee: Slug, { estate, anomalies, sig
   const { probedUntil = 0, isTimed } = sights.get(callee) ?? {};
   const serves =
     Math.max(calleeWorked, Number(probedUntil > (began ?? 0) + P.moment / 2)) *
-    Number(mechanism.unreachable ?? isTimed);
+    Number(mechanism.unreachable || CONNECTING.test(lines.error.stats.sample.message) || isTimed);
   return (hasOthers ? P.changed : P.named) * serves * (1 - isUnwell);
 }
 

@@ -67,7 +67,8 @@ export function faultOf({ entity, blames, main, first }: Suspect): Fault | null 
   const signs = new Map([main, ...alike].map((blame) => [excerpt(signOf(blame), MAX_SIGN_LENGTH), isOwn(blame)]));
   // A faint change is shown, but not undone.
   const changed = blames.find(({ grade, weight }) => grade === "change" && weight >= P.change / 2)?.anomaly;
-  const kind = kindOf(main);
+  // However a resolver fails, what the estate suffers is that names do.
+  const kind = kindOf(blames.find((blame) => blame.inference?.by === "names" && blame.weight >= P.thin) ?? main);
   return {
     ...entity,
     kind:

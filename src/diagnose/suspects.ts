@@ -4,8 +4,9 @@ import type { MetricAnomaly } from "../detect/metrics.js";
 import type { TraceAnomaly } from "../detect/traces.js";
 import type { Slug } from "../domain/ids.js";
 import { mechanismNamed } from "../domain/mechanisms.js";
-import { outsideEntity } from "../estate/estate.js";
+import { outsideEntity, walk } from "../estate/estate.js";
 import { type Blame, blameOf, scaled } from "./blame.js";
+import { lastChange } from "./changes.js";
 import { blameProblem, byCluster } from "./cluster.js";
 import { blameErrors, isServerNamed } from "./errors.js";
 import { PARAMETERS as P } from "./parameters.js";
@@ -118,7 +119,40 @@ function blameSilence(anomaly: Anomaly & { type: "log-ends" | "work-ends" }, sce
     return blameOf(anomaly, "indirect", 1, { mechanism });
   // A service has less to do whenever its callers fail.
   if (instance) return blameOf(anomaly, "indirect", 1 / 2);
+  const silentCallers = estate
+    .callers(service)
+    .filter((caller) => anomalies.some((one) => one.type === "log-ends" && one.service === caller));
+  // Its caller fell silent on being changed, and no longer asks anything of it.
+  if (stopped - (lastChange(silentCallers, stopped + P.moment / 6, scene)?.began ?? 0) < P.moment)
+    return blameOf(anomaly, "aside");
   return blameOf(anomaly, anomaly.type === "log-ends" ? "indirect" : "aside");
+}
+
+/** A queue fills though no more is sent to it. If its workers show nothing at all, they are still where to look. */
+function blameWorkers(queue: Anomaly, scene: Scene): Blame[] {
+  const { alert, estate, anomalies, sights } = scene;
+  if (!isQueue(queue) || alert.complaint !== "backlog" || !isServerNamed(queue.service, scene)) return [];
+  const among = estate.callers(queue.service).filter((name) => isWorkerNamed(name, scene));
+  const near = new Set(among.flatMap((name) => [name, ...walk(name, estate.callees).keys()]));
+  const isExplained = anomalies.some((one) =>
+    one.type === "shift" && one.isSurge
+      ? true
+      : near.has(one.service) &&
+        one.service !== queue.service &&
+        one.type !== "change" &&
+        one.began !== null &&
+        one.ended === null &&
+        one.strength >= P.unlikely,
+  );
+  if (isExplained || among.some((name) => sights.get(name)?.showsWork)) return [];
+  const more = {
+    signal: "likely-callee",
+    mechanism: mechanismNamed("stalled-consumer"),
+    inference: { by: "workers", among },
+  } as const;
+  return among.map((service) =>
+    blameOf(queue, "indirect", 1, { ...more, service, weight: 1 / Math.sqrt(among.length) }),
+  );
 }
 
 function blameFor(anomaly: Anomaly, scene: Scene): Blame | Blame[] {
@@ -127,7 +161,7 @@ function blameFor(anomaly: Anomaly, scene: Scene): Blame | Blame[] {
     case "change":
       return [];
     case "shift":
-      return blameShift(anomaly, scene);
+      return [blameShift(anomaly, scene), ...blameWorkers(anomaly, scene)];
     case "failed-spans":
       return blameSpans(anomaly);
     case "slow-link":

@@ -39,6 +39,7 @@ function symptomOf(blames: Blame[], { alert }: Scene): Symptom | null {
     failure: failing,
     slowness: shown.filter(({ shows }) => shows === "slowness"),
     backlog: shown.filter(isQueue),
+    resource: [],
   };
   const named = alert.complaint ? fitting[alert.complaint] : [];
   const all = named.length > 0 ? named : [...failing, ...fitting.slowness];
@@ -71,7 +72,8 @@ function fitOf(blame: Blame, symptom: Symptom, { alert }: Scene): number {
   // The alerting service lived with it for that long, or suffered before it came.
   const lived = beyond(before, P.afterChange);
   const late = beyond(anomaly.began - (anomaly.lag ?? 0) - symptom.began, 2 * P.moment);
-  if (anomaly.type !== "error") return anomaly.type === "shift" ? downTo(2 * P.unlikely, Math.max(lived, late)) : 1;
+  if (anomaly.type === "shift") return downTo(2 * P.unlikely, Math.max(lived, late));
+  if (anomaly.type !== "error") return downTo(2 * P.unlikely, anomaly.signal === "crash" ? lived : 0);
 
   const { episode } = anomaly.error;
   const statesCause = explains && mechanism === anomaly.mechanism && !mechanism.caught && mechanism.side !== "request";
@@ -136,6 +138,9 @@ export function bySymptom(blames: Blame[], scene: Scene): Blame[] {
   const onset = symptom?.began ?? onsetOf(blames.filter(({ anomaly }) => anomaly.shows));
   function fit(blame: Blame): number {
     const { anomaly, mechanism, inference } = blame;
+    // What a service uses up is its own affair, sooner than that of what it calls.
+    if (complaint === "resource" && blame.service !== service && !blame.entity && anomaly.type !== "cluster")
+      return 2 * P.unlikely;
     // Services shrink all day, so a replica's silence means something only if the trouble came with it.
     if (anomaly.type === "work-ends" && anomaly.instance)
       return downTo(P.aside, beyond(Math.abs(anomaly.began - (onset ?? 0)), 2 * P.moment));

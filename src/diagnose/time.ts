@@ -55,7 +55,14 @@ export function splitHistory(blames: Blame[], scene: Scene): { present: Blame[];
   const goingOnAt = (time: number) =>
     early.filter(({ anomaly, weight }) => (anomaly.ended ?? time) >= time && weight >= least);
   const current = [goingOnAt(at + 2 * MINUTE), goingOnAt(at)].find((some) => some.length > 0) ?? [];
-  const onset = highest(current, ({ weight }) => weight)?.anomaly.began ?? Number.NEGATIVE_INFINITY;
+  const strongest = highest(current, ({ weight }) => weight);
+  // The errors at the edge go on from one fault to the next, so the latest of the strong beginnings counts.
+  const strong = current.filter(
+    (blame) =>
+      blame === strongest ||
+      (blame.weight >= P.guessed * (strongest?.weight ?? 0) && (blame.anomaly.began ?? at) <= at),
+  );
+  const onset = Math.max(...strong.map(({ anomaly }) => anomaly.began ?? Number.NEGATIVE_INFINITY));
   function pastness(blame: Blame): number {
     const { began, ended } = blame.anomaly;
     if (began === null || ended === null) return 0;

@@ -45,7 +45,7 @@ interface Row {
 const anyOf = (...wordings: RegExp[]) => new RegExp(wordings.map(({ source }) => source).join("|"), "i");
 const status = (codes: string) =>
   new RegExp(
-    String.raw`(?:\bhttp(?:/[\d.]+)?|status(?:.?code)?|code|returned|responded|answered|with|got)\W{1,3}(?:${codes})\b(?!\.\d| ?m?s\b)`,
+    String.raw`(?:\bhttp(?:/[\d.]+)?|status(?:.?code)?|code|returned|responded|answered|with|got|\.[a-z]{2,20} \S{3,20})\W{1,3}(?:${codes})\b(?!\.\d| ?m?s\b)`,
   );
 
 const IS_IT_RUNNING =
@@ -154,8 +154,15 @@ const ROWS = [
     kind: "disk",
     means: "cannot write to its files",
     checks: ["Check the mount, owner and mode of the path that {service} names."],
+    wording: anyOf(/read-only file ?system|\bEROFS\b/),
+  },
+  {
+    name: "file-rights",
+    kind: "permission",
+    means: "is not allowed to use its files",
+    checks: ["Compare the owner and mode of the path that {service} names with the user that it runs as."],
     wording: anyOf(
-      /read-only file ?system|\bEROFS\b|\bEACCES\b|(?:\/\S{1,200}|\bopen\w{0,4}\b.{0,200}|Errno 13\]|\(13:?\)?) ?permission denied|\(Permission denied\)/,
+      /\bEACCES\b|(?:\/\S{1,200}|\bopen\w{0,4}\b.{0,200}|Errno 13\]|\(13:?\)?) ?permission denied|\(Permission denied\)/,
     ),
   },
   {

@@ -14,7 +14,7 @@ export const BROKER_NAMES =
 
 /** Whether it answers the others' look-ups of names. */
 export const isResolver = (service: Service): boolean =>
-  isOfKind(service, /\b(?:coredns|dnsmasq|unbound|bind9|dns|resolver|name ?server)\b/i);
+  isOfKind(service, /^(?:bind|named)$|\b(?:coredns|dnsmasq|unbound|bind9|dns|resolver|name ?server)\b/i);
 
 export const SERVER_KINDS: ServerKind[] = [
   {

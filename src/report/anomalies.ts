@@ -2,7 +2,6 @@ import type { Change } from "../detect/changes.js";
 import type { Anomaly } from "../detect/detect.js";
 import type { ErrorLines } from "../detect/errors.js";
 import type { ComparedLog, LoggedError } from "../detect/evidence.js";
-import { LOGGED } from "../detect/logs/activity.js";
 import { countBetween, type PatternStats } from "../detect/logs/patterns.js";
 import type { ProcessEvent } from "../detect/process.js";
 import type { MetricShift, Point } from "../detect/shifts.js";
@@ -126,17 +125,17 @@ const PEERS = { stayed: "; the other replicas stayed as they were", moved: "; ot
 
 /** A log gives no samples to quote, only typical figures. */
 function ofLoggedShift(service: string, shift: MetricShift): Description {
-  const { kind, instance, peers, points, onset, ended, usual, level } = shift;
+  const { kind, instance, loggedBy, peers, points, onset, ended, usual, level } = shift;
   const who = instance ? excerpt(instance, 100) : service;
   const last = points.findLast(({ time }) => time < (ended ?? Number.POSITIVE_INFINITY))?.time ?? onset;
   const clause =
     kind === "latency"
-      ? `${who} logged that its work took about ${duration(level)}, against ${duration(usual)} before`
-      : `${who} logged about ${figure(level, 2)} requests a second, against ${figure(usual, 2)} before`;
+      ? `${loggedBy === service ? `${who} logged that its work` : `${loggedBy} logged that calls to ${who}`} took about ${duration(level)}, against ${duration(usual)} before`
+      : `${loggedBy === service ? who : loggedBy} logged about ${figure(level, 2)} requests a second${loggedBy === service ? "" : ` to ${who}`}, against ${figure(usual, 2)} before`;
   const label = kind === "latency" ? "Milliseconds taken, by the log" : "Requests a second, by the log";
   return {
     kind: "log",
-    text: `In the log of ${service}, ${period(onset, last)}, ${clause}${peers ? PEERS[peers] : ""}`,
+    text: `In the log of ${loggedBy}, ${period(onset, last)}, ${clause}${peers ? PEERS[peers] : ""}`,
     clause,
     chart: seriesChart(points),
     sample: () => seriesSample(undefined, label, points, [onset]),
@@ -252,9 +251,7 @@ export function describe(anomaly: Anomaly): Description {
     case "change":
       return ofChange(anomaly);
     case "shift":
-      return Object.values(LOGGED).includes(anomaly.shift.commonName)
-        ? ofLoggedShift(service, anomaly.shift)
-        : describeShift(service, anomaly.shift);
+      return anomaly.shift.loggedBy ? ofLoggedShift(service, anomaly.shift) : describeShift(service, anomaly.shift);
     case "failed-spans":
     case "slow-link":
       return ofTraces(anomaly);

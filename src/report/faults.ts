@@ -49,6 +49,8 @@ function reasonOf({ anomaly, inference }: Blame): string {
         : "and look-ups fail in other services too";
     case "node":
       return `and ${listed(inference.among)} all run there, while services on other nodes are not slow by themselves${inference.rival ? `. A slow network at ${excerpt(inference.rival, 120)}, where their callers run, would look the same` : ""}`;
+    case "workers":
+      return `and nothing was read that shows ${inference.among.join(" or ")}, which should empty it, at work`;
     case "health":
       return `while ${inference.callee} shows no trouble, and no other caller reports any`;
     case "queue":

@@ -17,7 +17,7 @@ const KINDS: [MetricKind, RegExp][] = [
   ["cpu", /\b(cpu\w*|throttl\w*|cfs|\w*cores?|load ?(1|5|15|avg|average))\b/],
   ["memory", /\b(mem|memory|rss|heap|ram|swap|working set)\b/],
   ["latency", /\b(\w*latenc\w*|lat|duration|delay|elapsed|rtt?|(response|resp|request|query|wait) time|p\d{2,3})\b/],
-  ["latency", /\b(requests?|responses?|quer(y|ies)|calls?|rpc)\b.* (seconds|ms|millis\w*)$/],
+  ["latency", /\b(requests?|responses?|quer(y|ies)|calls?|rpc)\b.* (seconds|ms|millis\w*)$|\btime ms\b/],
   ["disk", /\b(disk\w*|fs|filesystem|volume|inodes?|storage)\b/],
   [
     "saturation",
@@ -25,7 +25,7 @@ const KINDS: [MetricKind, RegExp][] = [
   ],
   [
     "traffic",
-    /\b([rqt]ps|rpm|req|reqs|requests?|calls|invocations|throughput|traffic|workload|net|network|rx|tx|packets|reads?|writes?|i?ops)\b/,
+    /\b([rqt]ps|rpm|req|reqs|requests?|calls|invocations|throughput|traffic|workload|net|network|rx|tx|packets|reads?|writes?|i?ops)\b|^(http|www) count\b/,
   ],
 ];
 
@@ -40,7 +40,7 @@ export function meaningOf(name: string): Pick<Measure, "kind" | "scope"> {
 
 /** The name that the percentiles and the average of one measure have in common. */
 const familyOf = (name: string): string =>
-  wordsOf(name).replace(/\bp ?\d+|\b(?:0 \d+|\d\d|avg|average|mean|median|max)\b| /g, "");
+  wordsOf(name).replace(/\bp ?\d+|\b(?:0 \d+|\d\d|avg|average|mean|median|max|upper)\b| /g, "");
 
 const SUBJECTS: [Measure["of"], MetricKind[], RegExp][] = [
   ["disk", ["headroom", "saturation"], /\b(?:disk\w*|fs|filesystem|space|volume|inodes?|storage)\b/],
@@ -61,7 +61,8 @@ function formOf(name: string): Measure["form"] {
   const words = wordsOf(name);
   if (name.includes("%") || /\b(?:percent\w*|pct|ratio|util\w*|fraction)\b/.test(words)) return "share";
   // An alert's series is named by its expression, which may already take the rate, and whose `sum` is an operator.
-  if (/\b(?:i?rate|increase|delta|deriv)\s?\(/.test(name)) return "rate";
+  if (/\b(?:ps|per (?:second|minute))\b/.test(words) || /\b(?:i?rate|increase|delta|deriv)\s?\(/.test(name))
+    return "rate";
   if (/\b(?:total|count|sum)\b/.test(wordsOf(name.replace(/\b(?:sum|count)\s?(?:\(|by\b|without\b)/g, ""))))
     return "count";
   return /\b(?:[rqt]ps|second|sec|rate)\b/.test(words) ? "rate" : "level";

@@ -89,6 +89,8 @@ export interface MetricSeries extends Series {
   /** The replica that it is of, and that replica's node, where its labels say. */
   instance?: string;
   node?: string;
+  /** The service from whose log it was worked out. No source holds such a series, so its values cannot be quoted. */
+  loggedBy?: Slug;
 }
 
 export interface Series {

@@ -1,7 +1,7 @@
 import { sum } from "../../domain/statistics.js";
 import { detached } from "../../domain/text.js";
 import { SECOND } from "../../domain/time.js";
-import type { LogEntry, Measure, MetricSeries } from "../../sources/ports.js";
+import type { LogEntry } from "../../sources/ports.js";
 import type { PatternStats } from "./patterns.js";
 import { millisecondsIn } from "./timings.js";
 
@@ -34,6 +34,10 @@ export type Authors = Map<string, Map<number, number>>;
 
 export interface Activity {
   writers: Writer[];
+  /** A balancer's requests by where it sent them, which is then their `instance`. */
+  upstreams: Writer[];
+  /** The most common pattern that tells how long something took. */
+  timedWork: PatternStats | null;
   /** For the patterns of trouble, and the rare ones. Empty if the log is too varied to keep them all. */
   authors: Map<PatternStats, Authors>;
 }
@@ -44,32 +48,74 @@ const MAX_TIMED = 12;
 
 const startOf = (time: number) => time - (time % INTERVAL);
 
+const UPSTREAMS = [
+  /\b(?:via|upstream(?:_?addr(?:ess)?|_host)?|backend_?(?:addr|server|host)|server|pod|ServiceAddr)"?[=:] ?"?(?:https?:\/\/)?([\w.:-]{2,100})/i,
+  // HAProxy, before its timers
+  / [\w.-]{1,100}\/([\w.-]{1,100}) -?\d{1,9}\/-?\d{1,9}\//,
+  // Traefik, Envoy and ingress-nginx, after the common log's fields
+  /" \d{3} .{0,1000} "?(?:https?:\/\/)?([\w.-]{1,100}:\d{2,5})(?:"| |$)/,
+];
+
+/** Where a balancer's entry says that it sent the request. */
+export function upstreamIn(raw: string): string | undefined {
+  const text = raw.slice(0, 2000);
+  for (const form of UPSTREAMS) {
+    const upstream = form.exec(text)?.[1];
+    if (upstream) return upstream;
+  }
+  return undefined;
+}
+
+/** What the entries of one pattern tell. */
+export interface Telling {
+  isRequest: boolean;
+  /** How long its work took, whether that went well or ill. */
+  isTimed: boolean;
+  isBalanced: boolean;
+}
+
+function tally(
+  writers: Map<string | undefined, Writer>,
+  instance: string | undefined,
+  entry: LogEntry,
+  source: string,
+  tells: Telling,
+): void {
+  const { time, raw, node } = entry;
+  if (time === null) return;
+  let writer = writers.get(instance);
+  if (!writer) {
+    if (writers.size >= MAX_WRITERS) return;
+    const named = { instance: instance && detached(instance), node: node && detached(node) };
+    writer = { ...named, source, first: time, last: time, intervals: new Map() };
+    writers.set(writer.instance, writer);
+  }
+  if (time < writer.first) writer.first = time;
+  if (time > writer.last) writer.last = time;
+  const start = startOf(time);
+  let interval = writer.intervals.get(start);
+  if (!interval) {
+    interval = { time, requests: 0, took: { requests: [], other: [] } };
+    writer.intervals.set(start, interval);
+  }
+  if (tells.isRequest) interval.requests++;
+  const took = tells.isRequest ? interval.took.requests : interval.took.other;
+  const milliseconds = tells.isTimed && took.length < MAX_TIMED ? millisecondsIn(raw) : null;
+  if (milliseconds !== null) took.push(milliseconds);
+}
+
 export class ActivityTable {
   readonly #writers = new Map<string | undefined, Writer>();
+  readonly #upstreams = new Map<string | undefined, Writer>();
   readonly #authors = new Map<PatternStats, Authors>();
+  #timedWork: PatternStats | null = null;
   #cells = 0;
 
-  add({ instance, node, time, raw }: LogEntry, source: string, kind: { isRequest: boolean; isTimed: boolean }): void {
-    if (time === null) return;
-    let writer = this.#writers.get(instance);
-    if (!writer) {
-      if (this.#writers.size >= MAX_WRITERS) return;
-      const named = { instance: instance && detached(instance), node: node && detached(node) };
-      writer = { ...named, source, first: time, last: time, intervals: new Map() };
-      this.#writers.set(writer.instance, writer);
-    }
-    if (time < writer.first) writer.first = time;
-    if (time > writer.last) writer.last = time;
-    const start = startOf(time);
-    let interval = writer.intervals.get(start);
-    if (!interval) {
-      interval = { time, requests: 0, took: { requests: [], other: [] } };
-      writer.intervals.set(start, interval);
-    }
-    if (kind.isRequest) interval.requests++;
-    const took = kind.isRequest ? interval.took.requests : interval.took.other;
-    const milliseconds = kind.isTimed && took.length < MAX_TIMED ? millisecondsIn(raw) : null;
-    if (milliseconds !== null) took.push(milliseconds);
+  add(entry: LogEntry, row: PatternStats, source: string, tells: Telling): void {
+    tally(this.#writers, entry.instance, entry, source, tells);
+    const upstream = tells.isBalanced ? upstreamIn(entry.raw) : undefined;
+    if (upstream) tally(this.#upstreams, upstream, entry, source, tells);
+    if (tells.isTimed && row.count > (this.#timedWork?.count ?? 0)) this.#timedWork = row;
   }
 
   /** Notes which replica wrote an entry of `row`. */
@@ -78,9 +124,9 @@ export class ActivityTable {
     if (name === undefined || time === null || this.#cells > MAX_CELLS) return;
     const authors: Authors = this.#authors.get(row) ?? new Map();
     const counts = authors.get(name) ?? new Map<number, number>();
-    const count = counts.get(startOf(time)) ?? 0;
-    if (count === 0) this.#cells++;
-    this.#authors.set(row, authors.set(name, counts.set(startOf(time), count + 1)));
+    const lines = counts.get(startOf(time)) ?? 0;
+    if (lines === 0) this.#cells++;
+    this.#authors.set(row, authors.set(name, counts.set(startOf(time), lines + 1)));
   }
 
   /** `families` are the rows that stand for several. */
@@ -95,7 +141,12 @@ export class ActivityTable {
       }
       authors.set(family, all);
     }
-    return { writers: [...this.#writers.values()], authors };
+    return {
+      writers: [...this.#writers.values()],
+      upstreams: [...this.#upstreams.values()],
+      timedWork: this.#timedWork,
+      authors,
+    };
   }
 }
 
@@ -118,50 +169,3 @@ export const replicasAtWork = ({ writers }: Activity, from: number, to: number):
   writers.flatMap(({ instance, first, last }) =>
     instance !== undefined && last >= from && first <= to ? instance : [],
   );
-
-/** A series that was worked out from a log, and that no source holds. */
-export const LOGGED = { latency: "logged time taken", traffic: "logged requests" };
-
-const MIN_INTERVALS = 6;
-/** Of the requests of an interval, the one that this share was quicker than. One slow route then shows, and one slow request does not. */
-const SLOWER_THAN = 0.75;
-
-function seriesOf(writer: Writer, kind: keyof typeof LOGGED, points: [number, number][]): MetricSeries[] {
-  if (points.length < MIN_INTERVALS) return [];
-  const { instance } = writer;
-  const metric = LOGGED[kind];
-  const measure: Measure = {
-    kind,
-    scope: "own",
-    family: metric,
-    limit: null,
-    milliseconds: kind === "latency" ? 1 : null,
-    ...(kind === "traffic" ? { of: "requests", form: "rate" } : { of: null, form: "level" }),
-  };
-  const [times, values] = [points.map(([time]) => time), points.map(([, value]) => value)];
-  return [
-    { name: instance ? `${metric} of ${instance}` : metric, commonName: metric, instance, times, values, measure },
-  ];
-}
-
-/** How long each replica's work took, in milliseconds, and if the log is `whole`, how many requests it served a second. */
-export function loggedSeries({ writers }: Activity, whole: boolean): { source: string; item: MetricSeries }[] {
-  const work = writers.some(({ intervals }) => [...intervals.values()].some(({ took }) => took.requests.length > 0))
-    ? "requests"
-    : "other";
-  return writers.flatMap((writer) => {
-    const intervals = [...writer.intervals.values()].sort((a, b) => a.time - b.time);
-    const taken = intervals.flatMap(({ time, took }): [number, number][] => {
-      const typical = took[work].toSorted((a, b) => a - b)[Math.floor(SLOWER_THAN * (took[work].length - 0.5))];
-      return typical === undefined ? [] : [[time, typical]];
-    });
-    // The first and the last were not seen whole.
-    const rates = intervals
-      .slice(1, -1)
-      .map(({ time, requests }): [number, number] => [time, requests / (INTERVAL / SECOND)]);
-    const isServing = whole && rates.filter(([, rate]) => rate > 0).length > rates.length / 2;
-    return [...seriesOf(writer, "latency", taken), ...seriesOf(writer, "traffic", isServing ? rates : [])].map(
-      (item) => ({ source: writer.source, item }),
-    );
-  });
-}

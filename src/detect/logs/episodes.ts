@@ -1,7 +1,7 @@
 import { excessOf, highest, median, ramp, sum } from "../../domain/statistics.js";
 import { MINUTE, SECOND } from "../../domain/time.js";
 import { ALERT_DELAY, type PatternStats } from "./patterns.js";
-import { findSurge, type Span } from "./trends.js";
+import { findSurge, likelihoodOf, type Span } from "./trends.js";
 
 /** Entries of one pattern with no long pause between them. Both ends are whole seconds, and are included. */
 export interface Episode {
@@ -61,13 +61,14 @@ function withoutStragglers(episode: Episode, all: [number, number][], { end, ste
       count += lines;
       const [strays, after] = [episode.count - count, Math.max(episode.last, end) - time];
       const isTrickle = after >= SHORTEST_PAUSE && strays <= after / TRICKLE;
+      const during = time - episode.first + step;
       const evidence = isTrickle
-        ? excessOf(count, (Math.max(1, strays) * (time - episode.first + SHORTEST_PAUSE)) / after)
+        ? likelihoodOf(count, during) + likelihoodOf(strays, after) - likelihoodOf(episode.count, during + after)
         : 0;
       return { first: episode.first, last: time + step - SECOND, count, evidence };
     });
   const { evidence = 0, ...flood } = highest(cuts, ({ evidence }) => evidence) ?? {};
-  return evidence > 20 ? { ...episode, ...flood } : episode;
+  return evidence > 8 ? { ...episode, ...flood } : episode;
 }
 
 /** Twice the requests bring twice the errors. */

@@ -31,7 +31,7 @@ const READY = new RegExp(
   "i",
 );
 const STARTING = new RegExp(
-  String.raw`^starting (?:up\b|(?:\S+ ){0,3}?\S*${PROCESS}\b)|(?:${PROCESS}| is) starting\b|^booting\b`,
+  String.raw`^starting (?:up\b|(?:\S+ ){0,3}?\S*${PROCESS}\b)|(?:${PROCESS}| is) starting\b|${PROCESS} \(.{1,60}\) starting\b|^booting\b`,
   "i",
 );
 /** A program's name and version. Many that begin so never say that they are ready, so a banner shows no failure to start. */

@@ -126,7 +126,8 @@ function busiestBefore({ times, totals }: Series, end: number, length: number): 
   return most;
 }
 
-const term = (count: number, time: number) => (count > 0 ? count * Math.log(count / time) : 0);
+/** The logarithm of how likely `count` entries in `time` are at their own rate, but for terms that cancel in a ratio. */
+export const likelihoodOf = (count: number, time: number) => (count > 0 ? count * Math.log(count / time) : 0);
 
 /** The moment that best splits the counts into a lower rate and a higher one, if chance does not explain it. */
 export function findSurge(stats: PatternStats, span: Span, earliestEnd: number): Surge | null {
@@ -146,7 +147,8 @@ export function findSurge(stats: PatternStats, span: Span, earliestEnd: number):
       const during = (totals[end] ?? 0) - before;
       const factor = during / length / (before / history);
       if (factor < MIN_FACTOR) continue;
-      const evidence = term(before, history) + term(during, length) - term(before + during, history + length);
+      const evidence =
+        likelihoodOf(before, history) + likelihoodOf(during, length) - likelihoodOf(before + during, history + length);
       if (evidence <= bestEvidence) continue;
       bestEvidence = evidence;
       best = { onset, before, factor, cell, length, during };

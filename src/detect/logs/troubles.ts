@@ -3,7 +3,7 @@ import { detached } from "../../domain/text.js";
 import type { TimeWindow } from "../../domain/time.js";
 import { SERVER_KINDS, type ServerKind } from "../../estate/servers.js";
 import type { LogEntry } from "../../sources/ports.js";
-import { type Activity, ActivityTable } from "./activity.js";
+import { type Activity, ActivityTable, type Telling, upstreamIn } from "./activity.js";
 import { type PatternStats, PatternTable, type Sample, severityOf, soundsLikeTrouble } from "./patterns.js";
 import { type Frame, readStack, SOURCE } from "./stack.js";
 import { millisecondsIn } from "./timings.js";
@@ -86,8 +86,9 @@ const ADDRESSES = [
     String.raw`(?<![\w.:-]|client:? )(?![\w.-]+\.(?:${SOURCE}|py|cc|[ch](?:pp)?):)(${HOST}):(\d{2,5})(?!\w|:\d)`,
     "i",
   ),
-  // Last, because it may be only a link to a manual.
+  // Late, because it may be only a link to a manual.
   new RegExp(String.raw`://(?:[^\s/@]{1,200}@)?(${HOST})`, "i"),
+  /(?<![\w.-])(api\.[a-z\d.-]{1,100}\.[a-z]{2,20})(?![\w(-]|\.\w)/,
 ];
 const CALLED_ROUTE = /(?::\/\/[^\s/"']{1,200}|\burl: )(\/[a-z][a-z_-]{0,40})(?![\w.@%+-])/i;
 const STATUS_OF_CALL =
@@ -124,11 +125,8 @@ function accountOf({ message, raw }: Pick<LogEntry, "message" | "raw">): Account
   };
 }
 
-interface RowKind {
-  isRequest: boolean;
+interface RowKind extends Telling {
   isTrouble: boolean;
-  /** It tells of work that went well or ill, and how long that took. */
-  isTimed: boolean;
   /** The addresses, statuses and routes that have a group of their own. */
   variants: Set<string>;
 }
@@ -158,7 +156,7 @@ export class TroubleTable {
   add(entry: LogEntry, row: PatternStats, source: string): void {
     const kind = this.#kinds.get(row) ?? this.#classify(entry, row);
     const { isRequest, isTrouble, variants } = kind;
-    this.#activity.add(entry, source, kind);
+    this.#activity.add(entry, row, source, kind);
     if (row.count <= RARE) this.#activity.credit(entry, row);
     if (isRequest && (row.count < ROUTE_EVERY || row.count % ROUTE_EVERY === 0)) this.#noteRoute(entry);
     const hasFailed = isTrouble && (!isRequest || entry.level === "error" || entry.level === "fatal");
@@ -200,7 +198,8 @@ export class TroubleTable {
     const worded = () => soundsLikeTrouble(row.pattern) || mechanismOf(message.slice(0, MAX_TEXT)) !== null;
     const isTrouble = served !== null || (!isQuiet && !RECOVERED.test(row.pattern) && (!isRoutine || worded()));
     const isTimed = (served !== null || !isTrouble) && millisecondsIn(raw) !== null;
-    const kind = { isRequest: served !== null, isTrouble, isTimed, variants: new Set<string>() };
+    const isBalanced = served !== null && isTimed && upstreamIn(raw) !== undefined;
+    const kind = { isRequest: served !== null, isTrouble, isTimed, isBalanced, variants: new Set<string>() };
     this.#kinds.set(row, kind);
     return kind;
   }

@@ -100,14 +100,14 @@ const typed = (text: string) =>
     .trim();
 
 /** An answer keeps its lines, so that two commands stay two. */
-function answerMessage({ answer, citations, unverified }: FollowUp): Message {
+function answerMessage({ answer, citations, unverified, usage }: FollowUp): Message {
   const text = answer.split("\n").map(oneLine).join("\n");
   const leftOut = leftOutOf(unverified);
   const blocks: Block[] = [
     { type: "section", text: plain(fit(text, 3000) || "There is no answer.") },
     ...(citations.length > 0
       ? [heading("Evidence"), ...lines(citations.map(cite), 400)]
-      : [note("It cites no evidence.")]),
+      : lines(usage.model_calls > 0 ? ["The model cited no evidence."] : [], 100)),
     ...(leftOut ? [note(leftOut.heading)] : []),
   ];
   return { text: fit(oneLine(answer), 300), blocks: withinLimits(blocks) };

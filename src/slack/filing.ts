@@ -26,7 +26,7 @@ import {
   threadBatch,
   threadOfOutage,
 } from "../store/records/threads.js";
-import { news, newsOfAudit, newsOfRun, withNews } from "./news.js";
+import { faultsOf, news, newsOfAudit, newsOfRun, withNews } from "./news.js";
 
 /** Finds the thread of an incident that has changed, and leaves its news there. Nothing here talks to Slack. */
 
@@ -118,7 +118,7 @@ async function place(context: AppContext, { record, run, own, previous, channel 
     const after = { ...resumed.record, ...subject, proposers: [], posted: reopened, news: [...waiting, ...back] };
     return { before: resumed, after };
   }
-  return { before: null, after: { ...newThread(incident, channel), ...subject } };
+  return { before: null, after: { ...newThread(incident, channel), ...subject, faults: faultsOf(run) } };
 }
 
 /** The thread that an incident has left becomes a pointer, unless it has others. */
@@ -180,7 +180,7 @@ export async function fileIncident(context: AppContext, id: IncidentId): Promise
   const findings = fresh.flatMap((each) => {
     const last = ended.slice(ended.indexOf(each) + 1).find(speaksForIncident) ?? null;
     const found = newsOfRun(each, last, faults);
-    faults = withFaults(faults, [each.fault ?? [], each.other_faults].flat());
+    faults = withFaults(faults, faultsOf(each));
     return found;
   });
 

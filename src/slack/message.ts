@@ -81,7 +81,7 @@ function proposalBlocks(config: Config, run: Run): Block[] {
 function handlingButtons({ outage_id }: Thread, picture: Picture): Button[] {
   const { outage, lead, open, endedAt, resolvedBy, isFiring, isAcknowledged, isLooking } = picture;
   const all = outage?.id ?? lead.id;
-  if (endedAt) return resolvedBy.length > 0 ? [button("reopen", all)] : [];
+  if (endedAt) return resolvedBy ? [button("reopen", all)] : [];
   const what = outage ? `the ${plural(open.length, "open incident")} of this outage` : lead.id;
   return [
     ...(isAcknowledged ? [] : [button("acknowledge", outage_id ?? lead.id)]),
@@ -99,8 +99,15 @@ export function titleOf({ outage, severity, name, place, title, incidents, ended
   return `${endedAt ? "Resolved: " : ""}${severity} ${what}${place && ` (${place})`}: ${about}`;
 }
 
-export const spanOf = (from: string, to: string): string =>
-  `From ${minute(from)} to ${minute(to)}, ${duration(Date.parse(to) - Date.parse(from))}.`;
+/** None while it is open. */
+export function endLines({ openedAt, endedAt, isFiring, isSilent }: Picture): string[] {
+  if (!endedAt) return [];
+  return [
+    `From ${minute(openedAt)} to ${minute(endedAt)}, ${duration(Date.parse(endedAt) - Date.parse(openedAt))}.`,
+    ...(isFiring ? ["Its alerts have not ended."] : []),
+    ...(isSilent ? ["Its alerts stopped coming, but nobody said that they had ended. They may be silenced."] : []),
+  ];
+}
 
 export function flappingLine({ flapping }: Picture): string | null {
   if (!flapping) return null;
@@ -118,12 +125,12 @@ function stateBlocks(picture: Picture): Block[] {
   return [
     heading(
       endedAt
-        ? `:white_check_mark: Resolved${resolvedBy.length > 0 ? ` by ${listed(resolvedBy.map(plainName))}` : ""}`
+        ? `:white_check_mark: Resolved${resolvedBy ? ` by ${plainName(resolvedBy)}` : ""}`
         : `${state} since ${minute(flapping?.first_at ?? openedAt)} · ${owners.length > 0 || picture.isAcknowledged ? owned : "Not acknowledged"}`,
     ),
     ...lines(
       [
-        endedAt && spanOf(openedAt, endedAt),
+        ...endLines(picture),
         flappingLine(picture),
         quiet &&
           `None has fired since ${minute(quiet.since)}. If that lasts, this is resolved at ${minute(quiet.until)}.`,
@@ -157,14 +164,16 @@ export function firstMessage(config: Config, thread: Thread, picture: Picture): 
     header(title),
     ...(fitsHeader(title) ? [] : lines([picture.title], 600)),
     ...stateBlocks(picture),
+    ...(picture.untriaged.length > 0 ? [] : (summary?.alerts ?? []).flatMap(notice)),
     ...(endedAt ? [] : pendingBlocks(picture)),
-    ...(summary ? [...summary.alerts, ...summary.caveats] : []).flatMap(notice),
+    ...(summary?.caveats ?? []).flatMap(notice),
     ...(answer ? causeBlocks(answer.cause) : []),
     ...lines(
       !answer && conclusion?.cause ? [`The cause was ${causeInWords(conclusion.cause)}, says ${conclusion.by}.`] : [],
       300,
     ),
     ...lines(conclusion?.note ? [`Note by ${conclusion.note_by ?? conclusion.by}: ${conclusion.note}`] : [], 1000),
+    ...(picture.concludedOf ? [note(`That was said of ${picture.concludedOf}, and not of the whole outage.`)] : []),
     ...(answer && !endedAt && !isOverruled ? stepBlocks(answer) : []),
     ...proposers.flatMap((each) => proposalBlocks(config, each)),
     ...buttons(config, handlingButtons(thread, picture)),

@@ -8,7 +8,7 @@ import { findsOtherwise } from "../notify/news.js";
 import { fit, heading, LATE_AFTER_MS, lines, type Message, note, withinLimits } from "../notify/slack-blocks.js";
 import { noticeText, summarize } from "../report/summary.js";
 import type { News, Standing } from "../store/records/threads.js";
-import { flappingLine, spanOf } from "./message.js";
+import { endLines, flappingLine } from "./message.js";
 import type { Picture } from "./picture.js";
 
 /** What is said in a thread: what the audit recorded, what a run found, and how the state has moved. */
@@ -64,6 +64,8 @@ export function newsOfAudit({ event, actor, action, detail, incident_id, at }: A
   ];
 }
 
+export const faultsOf = ({ fault, other_faults }: Run): Fault[] => (fault ? [fault, ...other_faults] : other_faults);
+
 /** `before` is the incident's last report, and `known` the faults that the thread has heard of. */
 export function newsOfRun(run: Run, before: Run | null, known: Fault[]): News[] {
   const { answer, caveats } = summarize({ ...run, shared_action: null, outage_report: null });
@@ -74,7 +76,7 @@ export function newsOfRun(run: Run, before: Run | null, known: Fault[]): News[] 
   if (!answer) return isSecondLook(run) ? [] : [news(":x: A triage failed", [ofAlert, run.error], { incidents })];
 
   const { headline, certainty, hypothesis, remarks } = answer.cause;
-  const isUnheard = [run.fault ?? [], run.other_faults].flat().some((fault) => !isAmong(fault, known));
+  const isUnheard = faultsOf(run).some((fault) => !isAmong(fault, known));
   if (isUnheard || (before && speaksForIncident(run) && findsOtherwise(run, before))) {
     const is_urgent = isUnheard && run.confidence !== "low";
     return [
@@ -114,23 +116,24 @@ export function standingOf(picture: Picture, before?: Standing): Standing {
 }
 
 export function newsOfState(picture: Picture, before: Standing, now: Standing, waiting: News[]): News[] {
-  const { openedAt, endedAt, resolvedBy, services } = picture;
+  const { endedAt, resolvedBy, services } = picture;
   const urgent = { is_urgent: !endedAt };
   const isReopened = before.is_over && !now.is_over && !waiting.some(({ is_urgent }) => is_urgent);
   const holds =
-    "It stays open until its alert has kept away for an hour, and further firings are counted in the first message.";
+    "It stays open until its alert has not come back for an hour. Further firings are counted in the first message.";
   return [
     now.is_flapping && !before.is_flapping
       ? news(":repeat: It is flapping", [flappingLine(picture), !endedAt && holds], urgent)
       : isReopened && news(":red_circle: It is open again", [], urgent),
     now.severity < before.severity &&
-      news(`:warning: The severity rose from ${before.severity} to ${now.severity}`, [], urgent),
+      news(
+        `:warning: The severity rose from ${before.severity} to ${now.severity}`,
+        picture.untriaged.slice(0, 1),
+        urgent,
+      ),
     now.incidents > before.incidents &&
       news(`This is now an outage of ${plural(now.incidents, "incident")}`, [`Alerts are on ${listed(services, 12)}.`]),
-    endedAt &&
-      !before.is_over &&
-      resolvedBy.length === 0 &&
-      news(":white_check_mark: Resolved: no alert fires any more", [spanOf(openedAt, endedAt)]),
+    endedAt && !before.is_over && !resolvedBy && news(":white_check_mark: Resolved", endLines(picture)),
   ].flatMap((item) => item || []);
 }
 

@@ -9,6 +9,7 @@ import { describe } from "../incidents/overview.js";
 import { withCorrections } from "../runs/corrected.js";
 import type { AppContext } from "../runs/revise.js";
 import { currentIncidents, requireIncident } from "../sources/stored.js";
+import { listAlerts } from "../store/records/alerts.js";
 import { type IncidentRecord, loadIncidents } from "../store/records/incidents.js";
 import { listMembers, loadOutage } from "../store/records/outages.js";
 import { loadReviews } from "../store/records/reviews.js";
@@ -41,8 +42,13 @@ export interface Picture {
   untriaged: string[];
   isAcknowledged: boolean;
   owners: string[];
-  resolvedBy: string[];
+  /** Who ended the last of its incidents, if not their alerts. */
+  resolvedBy: string | null;
+  /** Its last alert stopped coming, and never said that it had ended. */
+  isSilent: boolean;
   conclusion: Conclusion | null;
+  /** The incident that the conclusion is about, if it was not given for the whole outage. */
+  concludedOf: IncidentId | null;
   /** The run whose report is shown, or else the latest. */
   run: Run | null;
   isLooking: boolean;
@@ -51,6 +57,7 @@ export interface Picture {
 }
 
 const distinct = (names: (string | null)[]) => [...new Set(names.flatMap((name) => name ?? []))];
+const endOf = ({ resolved_at, opened_at }: Incident) => resolved_at ?? opened_at;
 const byTime = (times: string[]) => times.toSorted((a, b) => Date.parse(a) - Date.parse(b));
 
 async function loadRuns({ store }: AppContext, ids: RunId[]): Promise<Run[]> {
@@ -86,7 +93,10 @@ export async function loadPicture(context: AppContext, thread: Thread): Promise<
   ]);
   const shown = ofOutage ?? reported ?? latest;
   const [run] = await withCorrections(context, shown ? [shown] : []);
-  const conclusion = (shared?.handling ?? reviews[0])?.conclusion ?? null;
+  const conclusion = (shared ? (shared.handling.conclusion ?? run?.conclusion) : reviews[0]?.conclusion) ?? null;
+  const endedAt = open.length > 0 ? null : (byTime(incidents.map(endOf)).at(-1) ?? null);
+  const last = incidents.find((each) => endOf(each) === endedAt);
+  const alerts = last ? (await listAlerts(store, { id: last.id, limit: 200 }, () => {})).items : [];
   const unresolved = records.filter(({ incident }) => incident.status !== "resolved");
   const quiet = unresolved
     .flatMap((record) => record.quiet ?? [])
@@ -106,16 +116,17 @@ export async function loadPicture(context: AppContext, thread: Thread): Promise<
     open,
     services: distinct((open.length > 0 ? open : incidents).map(({ id, service }) => spelt.get(id) ?? service)),
     openedAt: byTime(incidents.map(({ opened_at }) => opened_at))[0] ?? lead.opened_at,
-    endedAt:
-      open.length > 0 ? null : (byTime(incidents.map((each) => each.resolved_at ?? each.opened_at)).at(-1) ?? null),
-    isFiring: unresolved.some(({ firing_alerts }) => firing_alerts > 0),
+    endedAt,
+    isFiring: (endedAt ? records : unresolved).some(({ firing_alerts }) => firing_alerts > 0),
     flapping: flappingOf(records.flatMap(({ firings = [] }) => firings)),
     quiet: quiet.length === open.length ? quiet[0] : undefined,
     untriaged: unresolved.flatMap(({ untriaged }) => untriaged.map(({ alert }) => `${alert.severity}: ${alert.brief}`)),
     isAcknowledged: ofOpen.every(({ acknowledged }) => acknowledged),
     owners: distinct(ofOpen.map(({ owner }) => owner)),
-    resolvedBy: distinct(reviews.map(({ resolved_by }) => resolved_by)),
+    resolvedBy: reviews.find(({ id }) => id === last?.id)?.resolved_by ?? null,
+    isSilent: alerts.some(({ status, ends_at }) => status === "stale" && ends_at === endedAt),
     conclusion,
+    concludedOf: (shared && conclusion !== shared.handling.conclusion && run?.incident_id) || null,
     run: run ? { ...run, conclusion } : null,
     isLooking: latest !== null && !isFinished(latest.status) && outcomeOf(latest).kind === "none",
     proposers: waiting.length > 0 ? waiting : proposers.slice(-1),

@@ -82,7 +82,7 @@ export async function updateThread(context: AppContext, slack: WebClient, thread
   const other = thread.elsewhere.find(({ is_told }) => !is_told);
   if (!other) return { ...done, due: null };
   const said = pointer(
-    `${other.about}\nIt is part of the outage of ${name}, which is followed in another channel.`,
+    `${other.about}\nIt ${picture.outage ? `is part of the outage of ${name}, which ` : ""}is followed in another channel.`,
     await linkTo(slack, posted),
   );
   await slack.chat.postMessage({ channel: other.channel, ...said, ...AS_WRITTEN }).catch((error) => {

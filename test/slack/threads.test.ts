@@ -50,6 +50,25 @@ describe("a thread", () => {
     expect(app.thread(top).match(/Resolved/g)).toHaveLength(1);
   });
 
+  it("says whose word ended it or named its cause, and when its alerts only fell silent", async () => {
+    const advance = movableClock();
+    const app = await slackApp({ AGENT_ALERT_STALE_HOURS: "0.002" });
+    // PagerDuty's alerts never go stale.
+    const [{ incident_id }] = await app.fire({ ...firing("cart"), sender: "pagerduty" });
+    await app.incidents.correct(incident_id, { by: "kim", note: "Do NOT restart." });
+    await app.fire({ ...firing("till"), sender: "pagerduty" });
+    await app.incidents.resolve(incident_id, { by: "kim", resolved_at: minutesIn(5) });
+    const [outage] = await app.upToDate();
+    expect(shown(outage)).toMatch(/2 incidents.*Do NOT restart.*said of INC-1000/s);
+    await app.fire(resolved({ ...firing("till"), sender: "pagerduty" }));
+    await app.says(outage, /Resolved\*.*Its alerts have not ended/s);
+
+    await app.fire(firing("mailer"));
+    const [, lone] = await app.upToDate();
+    advance(MINUTE);
+    await app.says(lone, /Resolved.*may be silenced/s);
+  });
+
   it("follows what people do from a process that knows nothing of Slack", async () => {
     const app = await slackApp();
     const [first, , apart] = await app.fire("cart", "till", "shelf");

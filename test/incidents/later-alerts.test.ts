@@ -40,6 +40,17 @@ async function heard(app) {
   return app.slack.map((message) => JSON.stringify(message));
 }
 
+/** A model that answers nothing until `release`, and from then on has no idea, however often it is asked. */
+async function slowModel() {
+  let isHeld = true;
+  const model = await heldModel((call) => isHeld || call.answer("No idea."));
+  function release() {
+    isHeld = false;
+    for (const call of model.calls) call.answer("No idea.");
+  }
+  return { ...model, release };
+}
+
 const runsEnd = (app, count) =>
   eventually(async () => {
     const runs = await app.all();
@@ -109,7 +120,7 @@ it("pages trouble that comes back while a lesser alert has kept its incident ope
 });
 
 it("waits for the active run, whose report does not pass for the worse alert's", async () => {
-  const model = await heldModel();
+  const model = await slowModel();
   const app = await ledgerApp(TWO_FAULTS, model.settings);
   await app.incidents.ingest([firing("Thumbnails", "info")]);
   await model.call(1);
@@ -120,7 +131,7 @@ it("waits for the active run, whose report does not pass for the worse alert's",
   ]) {
     expect((await app.incidents.ingest([firing(name, severity, 180)])).runs).toEqual([]);
   }
-  for (const call of [1, 2, 3, 4]) (await model.call(call)).answer("No idea.");
+  model.release();
   const [first, second] = await runsEnd(app, 2);
   expect([first.severity_rise.to, second.later_alert.brief]).toEqual(["SEV1", expect.stringMatching(/^WritesFail/)]);
   const [old, fresh] = await heard(app);
@@ -167,7 +178,7 @@ describe("a second fault of the service that an outage blames", () => {
     const app = await stormApp({}, stormFolder(files));
     const fire = async (service, minutes) => (await app.fire(alert({ service }, { starts_at: minutesIn(minutes) })))[0];
     const [first, second, third] = [await fire("cart", 0), await fire("till", 30), await fire("shelf", 31)];
-    expect(second.outage_id).not.toBe(first.outage_id);
+    expect(second.outage_id, second.report.hypothesis).not.toBe(first.outage_id);
     expect(third).toMatchObject({ outage_id: second.outage_id, outage_report: second.run_id });
     expect(await heard(app)).toEqual([expect.stringContaining(FULL), expect.stringContaining(CROWDED)]);
   });
@@ -186,8 +197,11 @@ describe("an incident's end", () => {
     );
     await app.incidents.resolve("INC-1000", { note: "Freed the disk.", by: "on-call" });
     await app.incidents.resolve("INC-1001", { by: "on-call" });
-    await eventually(() => app.slack.length === 3);
-    expect((await heard(app)).slice(2)).toEqual([expect.stringContaining("The outage of main-db is over")]);
+    await eventually(() => app.slack.length === 4);
+    expect((await heard(app)).slice(2)).toEqual([
+      expect.stringContaining("INC-1000 has been put right"),
+      expect.stringContaining("The outage of main-db is over"),
+    ]);
   });
 
   it("is told by a command with no worker, with what the person said", async () => {
@@ -201,12 +215,12 @@ describe("an incident's end", () => {
   });
 
   it("comes after a report that was still being written", async () => {
-    const model = await heldModel();
+    const model = await slowModel();
     const app = await ledgerApp(TWO_FAULTS, model.settings);
     await app.incidents.ingest([firing("Thumbnails", "info")]);
     await model.call(1);
     await app.incidents.resolve("INC-1000", { by: "on-call" });
-    for (const call of [1, 2]) (await model.call(call)).answer("No idea.");
+    model.release();
     await eventually(() => app.slack.length === 2);
     expect(await heard(app)).toEqual([
       expect.stringContaining(MINOR),

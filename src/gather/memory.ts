@@ -84,10 +84,9 @@ export function createMemory(context: { store: Store; sources: Sources; telemetr
     },
 
     async recall(incident, assessment) {
-      const before = incident.opened_at;
       const lists = searchedFor(assessment).flatMap((fingerprint) => [
-        reviewsWithFault(store, { fingerprint, before, isExplained: true, limit: EXPLAINED_READ }, skip),
-        reviewsWithFault(store, { fingerprint, before, isExplained: false, limit: BARE_READ }, skip),
+        reviewsWithFault(store, { fingerprint, before: incident, isExplained: true, limit: EXPLAINED_READ }, skip),
+        reviewsWithFault(store, { fingerprint, before: incident, isExplained: false, limit: BARE_READ }, skip),
       ]);
       const earlier = (await Promise.all(lists)).flat().filter(({ id }) => id !== incident.id);
       const outages = [...groupBy(earlier, ({ id, outage_id }) => outage_id ?? id).values()]

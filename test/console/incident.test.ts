@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { AS, alert, alertmanagerBody, incident, proposal, runReaches, serveLedger, TOKENS } from "../server/setup.js";
+import { AS, alert, alertmanagerBody, proposal, runReaches, serveLedger, TOKENS } from "../server/setup.js";
 import { REDIS_SERVER, startRedis } from "../support/redis.js";
 import { browserTest, expectToFit, newPage, press, shows, signIn, underPrefix } from "./browser.js";
 import { formClient, TOKEN } from "./client.js";
@@ -15,8 +15,7 @@ async function fire(service, ...alerts) {
 }
 
 browserTest("behind a path prefix: resolve an incident, export it, and meet its note in the next", async () => {
-  const later = { ...incident("INC-002"), opened_at: "2026-03-04T10:01:00Z" };
-  const service = await serveLedger(TOKENS, { "incidents.json": [incident("INC-001"), later] });
+  const service = await serveLedger(TOKENS);
   const { run_id } = await proposal(service, "INC-001", AS.operator);
   const root = await underPrefix(service.url);
   const page = await newPage();

@@ -9,16 +9,7 @@ import { recordCodec } from "../codec.js";
 import { REVIEW_MIGRATIONS } from "../migrations.js";
 import type { Batch, Row, Store } from "../port.js";
 import { positionOf } from "./incidents.js";
-import {
-  digestKey,
-  lastPart,
-  type OnUnreadable,
-  type Put,
-  readable,
-  recordBatch,
-  type Stored,
-  timeKey,
-} from "./rows.js";
+import { digestKey, lastPart, type OnUnreadable, type Put, readable, recordBatch, type Stored } from "./rows.js";
 
 /** What is kept of an incident's triage and handling for as long as the incident is, when its runs are long gone. */
 const Review = z.strictObject({
@@ -94,13 +85,13 @@ export async function loadReviews(store: Store, incidents: Incident[]): Promise<
   return incidents.map((incident, index) => reviewIn(rows[index], incident));
 }
 
-/** With `before`, only those of incidents that opened earlier than that. */
+/** With `before`, only those of incidents that come before it in every list. */
 async function newest(
   store: Store,
-  { prefix, limit, before }: { prefix: string; limit: number; before?: string },
+  { prefix, limit, before }: { prefix: string; limit: number; before?: Incident },
   onUnreadable: OnUnreadable,
 ): Promise<Review[]> {
-  const index = await store.list({ prefix, after: before && prefix + timeKey(before), descending: true, limit });
+  const index = await store.list({ prefix, after: before && prefix + positionOf(before), descending: true, limit });
   if (index.length === 0) return [];
   return readable(await store.getMany(index.map(({ value }) => keyOf(value))), codec, onUnreadable);
 }
@@ -108,7 +99,7 @@ async function newest(
 /** Newest first: those that a person has explained, or else the others. */
 export const reviewsWithFault = (
   store: Store,
-  query: { fingerprint: string; isExplained: boolean; limit: number; before: string },
+  query: { fingerprint: string; isExplained: boolean; limit: number; before: Incident },
   onUnreadable: OnUnreadable,
 ): Promise<Review[]> =>
   newest(store, { ...query, prefix: byFault(query.fingerprint, query.isExplained) }, onUnreadable);

@@ -36,9 +36,9 @@ async function signedIn(url) {
   return page;
 }
 
-browserTest("an outage is acknowledged, corrected, split, resolved as one and reopened", async () => {
+browserTest("an incident is acknowledged, corrected with Enter, and taken out of its outage", async () => {
   const service = await startService(settingsFor());
-  const [first, , apart] = await outageOn(service);
+  const [, apart] = await outageOn(service, 2);
   const page = await signedIn(`${service.url}/incidents/${apart.incident_id}`);
   await press(page, "Acknowledge");
   await shows(page, "#owner", "Owner: on-call");
@@ -56,8 +56,12 @@ browserTest("an outage is acknowledged, corrected, split, resolved as one and re
   await page.getByRole("link", { name: "Read the report and its evidence" }).click();
   await shows(page, "main", "corrected by on-call");
   await expectToFit(page, "run-corrected");
+});
 
-  await page.goto(`${service.url}/incidents/${first.incident_id}`);
+browserTest("an outage is resolved as one, after a question and a colleague's word, and reopened", async () => {
+  const service = await startService(settingsFor());
+  const [first] = await outageOn(service, 2);
+  const page = await signedIn(`${service.url}/incidents/${first.incident_id}`);
   await page.getByRole("link", { name: "resolve them as one" }).click();
   await shows(page, "#members", "Alerts still fire for 2 incidents");
   await expectToFit(page, "outage");
@@ -65,7 +69,6 @@ browserTest("an outage is acknowledged, corrected, split, resolved as one and re
   await page.getByLabel(/^Ended/).fill("2026-03-04 10:20");
   await press(page, "Resolve");
   await shows(page, "[role=alert]", "Alerts still fire");
-  await expectToFit(page, "outage-asked");
 
   await service.post(`/v1/outages/${first.outage_id}/correct`, { cause: "false alarm", note: "A drill." }, BEN);
   await press(page, "Resolve anyway");

@@ -139,10 +139,10 @@ export async function prepareEvidence({
   const resolver = services.find(isResolver)?.name;
   const failedCalls = (service: Service) =>
     (isServer(service) ? [] : (logs.get(service.name)?.errors ?? [])).flatMap(({ callee, mechanism, episode }) =>
-      mechanism?.side === "callee"
+      mechanism?.side === "callee" || callee?.by === "library"
         ? [
             callee?.service ?? [],
-            (mechanism.kind === "dns" && episode?.novelty && !episode.ended && resolver) || [],
+            (mechanism?.kind === "dns" && episode?.novelty && !episode.ended && resolver) || [],
           ].flat()
         : [],
     );

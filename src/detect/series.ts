@@ -1,10 +1,10 @@
+import type { Service } from "../domain/catalog.js";
 import type { Slug } from "../domain/ids.js";
 import { groupBy } from "../domain/statistics.js";
 import { SECOND } from "../domain/time.js";
 import type { MentionFinder } from "../estate/mentions.js";
 import type { Measure, MetricSeries, Sourced } from "../sources/ports.js";
-import type { ComparedLog, ServiceReading } from "./evidence.js";
-import { INTERVAL, type Writer } from "./logs/activity.js";
+import { type Activity, INTERVAL, type Writer } from "./logs/activity.js";
 
 /** Each service's series: its metrics, and the times and rates that logs add to them. */
 
@@ -13,12 +13,24 @@ const MIN_INTERVALS = 6;
 /** Of the requests of an interval, the one that this share was quicker than. One slow route then shows, and one slow request does not. */
 const SLOWER_THAN = 0.75;
 
+interface Reading {
+  service: Service;
+  metrics: Sourced<MetricSeries>[];
+  logs: { activity: Activity } | null;
+}
+
+interface Log {
+  service: Slug;
+  activity: Activity;
+  whole: boolean;
+}
+
 type Logged = Sourced<MetricSeries> & { service: Slug };
 
 /** How long the work took, in milliseconds, and if the log was read whole, how many requests there were a second. */
 function loggedSeries(
   writer: Writer,
-  log: ComparedLog,
+  log: Log,
   about: { service: Slug; instance: string | undefined; work: "requests" | "other" },
 ): Logged[] {
   const { service, instance, work } = about;
@@ -49,13 +61,13 @@ function loggedSeries(
   });
 }
 
-const replicasOf = ({ logs, metrics }: ServiceReading): Set<string> =>
+const replicasOf = ({ logs, metrics }: Reading): Set<string> =>
   new Set(
     [...(logs?.activity.writers ?? []), ...metrics.map(({ item }) => item)].flatMap(({ instance }) => instance ?? []),
   );
 
 /** The service, and its replica if that is known, that a balancer's log means by a name or an address. */
-function upstreamFinder(readings: ServiceReading[]) {
+function upstreamFinder(readings: Reading[]) {
   const known = new Map<string, { service: Slug; instance?: string } | null>();
   // Many services may share a port, and then it says nothing.
   const note = (key: string, found: { service: Slug; instance?: string }) =>
@@ -75,12 +87,7 @@ function upstreamFinder(readings: ServiceReading[]) {
     known.get(upstream) ?? known.get(upstream.split(/[.:]/)[0] ?? "") ?? known.get(upstream.replace(/^[\d.]*:/, ":"));
 }
 
-function seriesOfLog(
-  log: ComparedLog,
-  callees: Slug[],
-  mentionsIn: MentionFinder,
-  find: ReturnType<typeof upstreamFinder>,
-) {
+function seriesOfLog(log: Log, callees: Slug[], mentionsIn: MentionFinder, find: ReturnType<typeof upstreamFinder>) {
   const { writers, upstreams, timedWork } = log.activity;
   const serves = writers.some(({ intervals }) => [...intervals.values()].some(({ took }) => took.requests.length > 0));
   // A line such as "charged (payments: 240 ms)" times a call.
@@ -113,7 +120,7 @@ function seriesOfLog(
 }
 
 /** A service's own log stands in for a metric that is missing, or that does not tell the replicas apart. Its callers see more: the wait before it takes a request. */
-function addsTo({ metrics }: ServiceReading, { service, item: { measure, instance, loggedBy } }: Logged): boolean {
+function addsTo({ metrics }: Reading, { service, item: { measure, instance, loggedBy } }: Logged): boolean {
   const alike = metrics.filter(
     ({ item }) => item.measure.kind === measure.kind && item.measure.of === measure.of && item.measure.scope === "own",
   );
@@ -122,8 +129,8 @@ function addsTo({ metrics }: ServiceReading, { service, item: { measure, instanc
 }
 
 export function seriesOf(
-  readings: ServiceReading[],
-  logs: ComparedLog[],
+  readings: Reading[],
+  logs: Log[],
   mentionsIn: MentionFinder,
 ): Map<Slug, Sourced<MetricSeries>[]> {
   const find = upstreamFinder(readings);

@@ -69,6 +69,8 @@ interface Rise {
   noise: number;
   /** The highest level that was held before the onset. */
   ceiling: number;
+  /** How many separate times before the onset it was as high as this rise takes to begin. */
+  precedents: number;
   level: number;
 }
 
@@ -136,7 +138,7 @@ function findRise(points: Point[], at: number, { step, reach, since }: Search): 
 
   const before = points.slice(0, start).map(({ value }) => value);
   // Like with like: an earlier spike is a precedent for another spike, but not for a lasting rise.
-  const precedents = (reach === 0 && end - start > 1 ? smoothed(points, 1) : held).slice(0, start);
+  const earlier = (reach === 0 && end - start > 1 ? smoothed(points, 1) : held).slice(0, start);
   return {
     onset: first.time,
     ended: points[end]?.time ?? null,
@@ -144,7 +146,10 @@ function findRise(points: Point[], at: number, { step, reach, since }: Search): 
     step,
     usual: median(before),
     noise: spread(before),
-    ceiling: highest(precedents, ({ value }) => value)?.value ?? reference,
+    ceiling: highest(earlier, ({ value }) => value)?.value ?? reference,
+    precedents: earlier.filter(
+      ({ value }, index) => value > threshold && (earlier[index - 1]?.value ?? threshold) <= threshold,
+    ).length,
     level: quantile(
       held.slice(start, end).map(({ value }) => value),
       0.6,
@@ -206,8 +211,11 @@ function clarityOf(rise: Rise, lasted: number): number {
     rise.samples > 1 ? -0.25 : 0.25,
     rise.samples > 1 ? 0.5 : 0.75,
   );
+  // One or two earlier times were faults too, if this one is vast and goes on. More are a habit.
+  const isVast = rise.ended === null && rise.samples > 2 && height > 3 * Math.abs(rise.usual);
+  const recurring = isVast ? 0.8 * (1 - ramp(rise.precedents, 1, 4)) : 0;
   const lasting = rise.ended === null ? 1 : Math.min(ramp(rise.samples, 0, 3), ramp(lasted, 0, 1.5 * MINUTE));
-  return height > 0 ? aboveNoise * unprecedented * lasting : 0;
+  return height > 0 ? aboveNoise * Math.max(unprecedented, recurring) * lasting : 0;
 }
 
 /** From 0 to 1: whether enough events lie behind a rise. One more connection, or one failed request, is no news. */

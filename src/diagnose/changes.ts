@@ -31,7 +31,7 @@ function patienceOf(main: Blame | undefined): number {
   // A bug waits for its input, and a rollout for its pods.
   const mayWait =
     !main || BUILDING.includes(main.mechanism.kind) || main.anomaly.type === "cluster" || main.mechanism.thrown;
-  return mayWait ? 2 * P.afterChange : P.afterChange / 2;
+  return mayWait ? 2 * P.afterChange : 4 * P.moment;
 }
 
 /** Each service's last change before its own trouble, or before the worst trouble if it has none. */

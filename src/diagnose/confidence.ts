@@ -5,7 +5,7 @@ import { walk } from "../estate/estate.js";
 import { type Blame, scoreOf, statedProblem } from "./blame.js";
 import type { Ranking, Suspect } from "./fault.js";
 import { PARAMETERS as P } from "./parameters.js";
-import { isQueue } from "./symptom.js";
+import { isQueue } from "./silence.js";
 import { isOver } from "./time.js";
 
 /** How far a ranking can be trusted. */

@@ -39,6 +39,10 @@ function entityOf(name: Slug, { estate, sights }: Scene): Entity {
   return isOutside ? outsideEntity(name, name) : serviceEntity(name);
 }
 
+/** A service may have had another fault, of its own kind, long before this one. */
+const isOlderFault = ({ explains, mechanism, anomaly }: Blame, main: Blame | undefined): boolean =>
+  explains && mechanism.kind !== main?.mechanism.kind && (main?.anomaly.began ?? 0) - (anomaly.began ?? 0) > P.lag;
+
 /**
  * Each service's trouble is laid at what its most telling evidence is about. Services that share a node or an outside
  * host so make one suspect, and the fewest faults explain the most.
@@ -72,7 +76,7 @@ function suspectsOf(blames: Blame[], ties: Map<Slug, Tie>, scene: Scene): Suspec
       const shown = [...groupBy([main ?? [], all].flat(), ({ anomaly }) => anomaly.topic).values()].flatMap((same) =>
         same.slice(0, 1),
       );
-      const first = firstOf(shown.filter(({ grade }) => grade !== "change"));
+      const first = firstOf(shown.filter((blame) => blame.grade !== "change" && !isOlderFault(blame, main)));
       const isMainFirst = (main?.anomaly.began ?? Number.NaN) <= (first?.anomaly.began ?? Number.POSITIVE_INFINITY);
       return { entity, service, tie, score, blames: all, main, first: isMainFirst ? main : first };
     })
@@ -112,9 +116,14 @@ export function diagnose(scene: Scene): Diagnosis {
   const { present: timely, history } = splitHistory(firstBlames(scene), scene);
   const present = bySymptom(timely, scene);
   const tieOf = tiesOf(present, scene);
-  const explained = passDown(newFirst(present, tieOf, scene), tieOf, scene);
+  const seen = byService(present);
+  // A change that came as a service's trouble began helps that trouble to explain its callers'.
+  const atOnce = blameChanges(seen, scene).filter(({ weight }) => weight >= P.changed * P.change);
+  const explained = passDown([...newFirst(present, tieOf, scene), ...atOnce], tieOf, scene).filter(
+    ({ grade }) => grade !== "change",
+  );
   const changes = blameChanges(byService(explained), scene);
-  const [seen, changed] = [byService(present), byService(changes)];
+  const changed = byService(changes);
   const ties = new Map(
     [...scene.estate.services.keys()].map((name) => [name, tieOf(name, seen.get(name) ?? changed.get(name) ?? [])]),
   );
@@ -144,7 +153,7 @@ export function diagnose(scene: Scene): Diagnosis {
   return {
     ...ranking,
     confidence,
-    faults: isTooThin ? [] : [cause, ...others].flatMap((suspect) => faultOf(suspect) ?? []),
+    faults: isTooThin ? [] : [cause, ...others].flatMap((suspect) => faultOf(suspect, scene.alert.complaint) ?? []),
     began: cause.first?.anomaly.began ?? null,
     suffering: isTooThin ? [] : sufferingFrom(cause.service, present, scene),
     ties,

@@ -105,7 +105,7 @@ function unseenCallees({ service, mechanism, error: { address, served, servers }
 const CONNECTING = /connect\W?time|\bdial tcp|while connecting|failed to open tcp/i;
 
 /** From 0 to 1: whether a callee that the writer cannot reach is seen to be well, and to serve its other callers. */
-function isWellWithout(lines: ErrorLines, callee: Slug, { estate, anomalies, sights, alert }: Scene): number {
+function isWellWithout(lines: ErrorLines, callee: Slug, { estate, anomalies, sights }: Scene): number {
   const { service: writer, mechanism, calleeWorked, began } = lines;
   const isLasting = !lines.isFew && lines.ended === null;
   if (!isLasting || !(mechanism.unreachable || mechanism.name === "timeout") || !sights.get(callee)?.isSeen) return 0;
@@ -117,16 +117,18 @@ function isWellWithout(lines: ErrorLines, callee: Slug, { estate, anomalies, sig
       one.type !== "change" &&
       !(one.type === "shift" && one.shift.direction === "fell" && !one.shows) &&
       !(one.type === "error" && one.age !== "new") &&
-      (one.ended ?? alert.at) >= (began ?? 0),
+      (one.ended === null || one.ended >= (began ?? 0)) &&
+      (one.began ?? began ?? 0) >= (began ?? 0) - P.afterChange / 2,
   );
-  const isUnwell = beyond(Math.max(0, ...signs.map(({ strength }) => strength)), P.unlikely);
+  const isUnwell = beyond(Math.max(0, ...signs.map(({ strength }) => strength)), P.alert);
   const hasOthers = estate.callers(callee).some((caller) => caller !== writer && sights.get(caller)?.isSeen);
   // A server that answers some calls at once can still leave others hanging.
   const { probedUntil = 0, isTimed } = sights.get(callee) ?? {};
   const serves =
     Math.max(calleeWorked, Number(probedUntil > (began ?? 0) + P.moment / 2)) *
     Number(mechanism.unreachable || CONNECTING.test(lines.error.stats.sample.message) || isTimed);
-  return (hasOthers ? P.changed : P.named) * serves * (1 - isUnwell);
+  // Only another caller shows that its name is still found.
+  return (hasOthers ? P.changed : mechanism.kind === "dns" ? 0 : P.named) * serves * (1 - isUnwell);
 }
 
 /** From 0 to 1: whether a dependency that can be seen began to fail or slow down with these calls, which leaves nothing to guess. */

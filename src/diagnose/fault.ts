@@ -1,4 +1,5 @@
 import { patternOf } from "../detect/logs/mask.js";
+import type { Complaint } from "../detect/symptom.js";
 import type { SourceState } from "../domain/assessment.js";
 import type { Entity, Fault } from "../domain/fault.js";
 import type { Slug } from "../domain/ids.js";
@@ -53,11 +54,23 @@ function signOf({ anomaly }: Blame): string {
   return `${mechanism?.name ?? "error"}: ${thrownAt}${topic}`;
 }
 
-const kindOf = ({ anomaly, mechanism }: Blame): Fault["kind"] =>
-  causeOfEnd(anomaly.type === "process" ? anomaly.error?.mechanism : null, mechanism).kind;
+/** The most telling blame may only quote words that we do not know, or a measure that we cannot read. */
+function kindOf({ blames }: Suspect, main: Blame, complaint: Complaint | null): Fault["kind"] {
+  const strong = blames.filter(({ weight, grade }) => weight >= P.thin / 2 && grade !== "change");
+  // However a resolver fails, what the estate suffers is that names do.
+  const { anomaly, mechanism } =
+    strong.find(({ inference }) => inference?.by === "names") ??
+    (main.mechanism.name === "error"
+      ? strong.find(({ explains, entity }) => explains && entity?.name === main.entity?.name)
+      : null) ??
+    main;
+  if (mechanism.name === "unusual" && complaint === "slowness") return "slow";
+  return causeOfEnd(anomaly.type === "process" ? anomaly.error?.mechanism : null, mechanism).kind;
+}
 
 /** Null if there is nothing against the suspect but a change. */
-export function faultOf({ entity, blames, main, first }: Suspect): Fault | null {
+export function faultOf(suspect: Suspect, complaint: Complaint | null): Fault | null {
+  const { entity, blames, main, first } = suspect;
   if (!main || main.grade === "change") return null;
   // The 500s and timeouts that follow any fault of the service are left out: only what tells of the same mechanism counts.
   const alike = blames.filter(
@@ -67,8 +80,7 @@ export function faultOf({ entity, blames, main, first }: Suspect): Fault | null 
   const signs = new Map([main, ...alike].map((blame) => [excerpt(signOf(blame), MAX_SIGN_LENGTH), isOwn(blame)]));
   // A faint change is shown, but not undone.
   const changed = blames.find(({ grade, weight }) => grade === "change" && weight >= P.change / 2)?.anomaly;
-  // However a resolver fails, what the estate suffers is that names do.
-  const kind = kindOf(blames.find((blame) => blame.inference?.by === "names" && blame.weight >= P.thin) ?? main);
+  const kind = kindOf(suspect, main, complaint);
   return {
     ...entity,
     kind:

@@ -1,4 +1,4 @@
-import type { Anomaly, Scene } from "../detect/detect.js";
+import type { Scene } from "../detect/detect.js";
 import type { Slug } from "../domain/ids.js";
 import { type FaultKind, mechanismNamed } from "../domain/mechanisms.js";
 import { highest, ramp, sum } from "../domain/statistics.js";
@@ -6,6 +6,7 @@ import { walk } from "../estate/estate.js";
 import { type Blame, blameOf, byService, isOwn, onsetOf, scaled, scoreOf } from "./blame.js";
 import { isServerNamed } from "./errors.js";
 import { beyond, downTo, PARAMETERS as P } from "./parameters.js";
+import { isQueue } from "./silence.js";
 
 /** A cause must explain the symptom that alerted: it is of a kind that can, there is enough of it, and it came just before. */
 
@@ -17,8 +18,6 @@ interface Symptom {
   isFailing: boolean;
   failures: number;
 }
-
-export const isQueue = (anomaly: Anomaly): boolean => anomaly.type === "shift" && anomaly.shift.of === "queue";
 
 /** What the alerting service shows of the alert's complaint. Null if its own data show nothing clear. */
 function symptomOf(blames: Blame[], { alert }: Scene): Symptom | null {

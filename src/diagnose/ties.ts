@@ -6,7 +6,7 @@ import { BROKER_NAMES, isOfKind } from "../estate/servers.js";
 import { type Blame, byService, isOwn, isTelling, onsetOf, scaled, scoreOf, statedProblem } from "./blame.js";
 import { isServerNamed } from "./errors.js";
 import { PARAMETERS as P } from "./parameters.js";
-import { hasBacklog, isWorkerNamed } from "./suspects.js";
+import { hasBacklog, isWorkerNamed } from "./silence.js";
 
 /** What ties a service to the alert, and so how far it may be blamed for it. */
 
@@ -50,7 +50,10 @@ export function tiesOf(blames: Blame[], scene: Scene): TieOf {
     if (anomaly.type === "cluster" && anomaly.problem.isAlertsObject) known.add(entity?.service ?? anomaly.service);
   // With no map, a likely callee may have been picked by nothing but the time of its change.
   const accusations = blames.filter(
-    (blame) => !isOwn(blame) && isTelling(blame) && (estate.isMapped || blame.signal !== "likely-callee"),
+    (blame) =>
+      !isOwn(blame) &&
+      isTelling(blame) &&
+      (estate.isMapped || blame.signal !== "likely-callee" || blame.inference?.by === "callee"),
   );
   // A set's loop reaches the entries that are added during it.
   for (const name of known) {

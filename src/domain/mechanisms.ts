@@ -315,7 +315,7 @@ const ROWS = [
       "Check whether a migration or a release has changed that query or its indexes.",
     ],
     wording: anyOf(
-      /\bduration: \d{3,9}\.\d+ ms\b|\bslow (?:sql|query|statement)|\bQuery_time: [1-9]|canceling statement due to statement timeout/,
+      /(?:\bduration|^\S{3,20} ?): \d{3,9}\.\d+ ms\b|\bslow (?:sql|query|statement)|\bQuery_time: [1-9]|canceling statement due to statement timeout/,
     ),
   },
   {

@@ -21,7 +21,7 @@ const KINDS: [MetricKind, RegExp][] = [
   ["disk", /\b(disk\w*|fs|filesystem|volume|inodes?|storage)\b/],
   [
     "saturation",
-    /\b(queue\w*|backlog|lag|pending|a?waiting|unprocessed|oldest|stale\w*|pool|conn\w*|sockets?|threads?|goroutines|fds?|iowait|gc|locks?)\b/,
+    /\b(queue\w*|backlog|lag|pending|a?waiting|unprocessed|oldest|stale\w*|pool|conn\w*|(num)?backends|sockets?|threads?|goroutines|fds?|iowait|gc|locks?)\b/,
   ],
   [
     "traffic",
@@ -33,8 +33,9 @@ export function meaningOf(name: string): Pick<Measure, "kind" | "scope"> {
   const words = wordsOf(name.slice(0, 200));
   const kind = KINDS.find(([, pattern]) => pattern.test(words))?.[0] ?? "other";
   if (/^(node|host|machine) /.test(words)) return { kind, scope: "host" };
-  // A client's view of calls `from` a caller is still about this service.
-  const outbound = /\b(client|outbound|outgoing|egress|upstream|downstream|dependency)\b/.test(words);
+  // A server's own `client` is its caller. A client's view of calls `from` a caller is still about this service.
+  const outbound =
+    /(^|\b(http|g?rpc|db|sql|api) )client\b|\b(outbound|outgoing|egress|upstream|downstream|dependency)\b/.test(words);
   return { kind, scope: outbound && !/\bfrom\b/.test(words) ? "outbound" : "own" };
 }
 
@@ -47,7 +48,7 @@ const SUBJECTS: [Measure["of"], MetricKind[], RegExp][] = [
   ["memory", ["headroom"], /\b(?:mem\w*|heap|ram)\b/],
   ["queue", ["saturation"], /\b(?:queue\w*|backlog|consumer\w*)\b/],
   ["locks", ["saturation"], /\blocks?\b/],
-  ["connections", ["headroom", "saturation"], /\b(?:pool|conn\w*|sockets?|fds?)\b/],
+  ["connections", ["headroom", "saturation"], /\b(?:pool|conn\w*|(?:num)?backends|sockets?|fds?)\b/],
   [
     "queue",
     ["saturation"],

@@ -171,7 +171,7 @@ describe("a PagerDuty event", () => {
 
   test("is refused by the field that is wrong", () => {
     expect(() => parseEvent("incident.triggered", { created_at: null })).toThrow(/event\.data\.created_at/);
-    expect(() => parsePagerDutyPayload({ messages: [] })).toThrow(/event: expected object/);
+    expect(() => parsePagerDutyPayload({ messages: [] })).toThrow(/event: is missing/);
   });
 
   test("gives a valid alert or a refusal, whatever a field holds", () => {

@@ -2,6 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
+import { linesByReplica } from "../../src/detect/logs/activity.js";
 import { bareService } from "../../src/domain/catalog.js";
 import { collectLogs } from "../../src/gather/log-reading.js";
 import { folderLogs, loggedServices } from "../../src/sources/folder/logs.js";
@@ -236,9 +237,8 @@ describe("replicas", () => {
     const request = { service: bareService("shop"), window, origin: null, signal: new AbortController().signal };
     const { logs } = await collectLogs({ logs: [folderLogs(dataDir, "UTC")] }, request);
     expect(logs.activity.writers.map(({ instance }) => instance).sort()).toEqual(["shop-1", "shop-2"]);
-    expect(logs.troubles.map(({ instances }) => Object.fromEntries(instances))).toEqual([
-      { "shop-1": 1, "shop-2": 3 },
-      { "shop-2": 12 },
-    ]);
+    expect(
+      logs.troubles.map(({ stats }) => Object.fromEntries(linesByReplica(logs.activity, stats, 0, window.to))),
+    ).toEqual([{ "shop-1": 1, "shop-2": 3 }, { "shop-2": 12 }]);
   });
 });

@@ -105,7 +105,7 @@ function aboveBackground(
     });
   const { first, count } = highest(starts, (one) => excessOf(one.count, usual * lengthFrom(one.first))) ?? episode;
   const expected = usual * lengthFrom(first) * growthOf(span, first);
-  return { first, count, share: ramp(excessOf(count, expected), 3, 9) * newsIn(count / expected) };
+  return { first, share: ramp(excessOf(count, expected), 3, 9) * newsIn(count / expected) };
 }
 
 /**
@@ -155,27 +155,23 @@ export function presentEpisode(
   const age = Math.max(ramp(waited, 2 * MINUTE, 2 * ALERT_DELAY), trickle * wasLivedWith);
   const novelty = (proof + (1 - proof) * unproven * (1 - age)) * (1 - ramp(precedents, 0.5, 3));
   const risen = earlier > 0 ? aboveBackground(episode, cells, before, span, ended) : { ...episode, share: 1 };
-  const plain = {
-    ...{ first: risen.first, last: episode.last, count: risen.count, earlier: earlier + episode.count - risen.count },
-    ...{ moments: Math.min(moments, risen.count), novelty: novelty * risen.share, compared: proof === 1, ended },
-  };
+  /** The episode from `first` on. Only now that its start is known can its end be told from a trickle. */
+  function since(first: number, worth: number, compared: boolean): PresentEpisode {
+    const whole = { first, last: episode.last, count: countOf(first, episode.last) };
+    const { last, count } = withoutStragglers(whole, cells, span);
+    const rest = {
+      earlier: countOf(0, first - 1),
+      moments: Math.min(moments, count),
+      ended: ended || last < whole.last,
+    };
+    return { first, last, count, novelty: worth, compared, ...rest };
+  }
+  const plain = since(risen.first, novelty * risen.share, proof === 1);
   if (plain.novelty === 1 && age < 0.5) return plain;
 
   // What is there all along can still come much more often.
   const surge = findSurge(stats, span, at - ALERT_DELAY);
   if (!surge || surge.onset <= episode.first || surge.onset > episode.last) return plain;
-  const count = countOf(surge.onset, episode.last);
   const surging = newsIn(surge.factor / growthOf(span, surge.onset));
-  return surging < plain.novelty && age < 0.5
-    ? plain
-    : {
-        first: surge.onset,
-        last: episode.last,
-        count,
-        moments,
-        earlier: surge.before,
-        novelty: surging,
-        compared: true,
-        ended,
-      };
+  return surging < plain.novelty && age < 0.5 ? plain : since(surge.onset, surging, true);
 }

@@ -356,7 +356,7 @@ test("a missing permission or a misshapen object costs only itself, and the prob
   expect(state).toMatchObject({ status: "truncated", detail: "the role may not list events, nodes" });
   expect((await objects({}, [])).state.detail).toContain("1 of the pods could not be read");
   expect(cluster.all("Pod")).toHaveLength(1);
-  expect(await check(sources)).toMatchObject({ ok: false, cure: expect.stringContaining("rbac.yaml") });
+  expect(await check(sources)).toMatchObject({ ok: false, cure: expect.stringContaining("role.yaml") });
 });
 
 test("with a role for one namespace it looks in the default one, and never at a namespace that is no name", async () => {

@@ -21,4 +21,4 @@ export const hasNoModel = async (config: Config): Promise<boolean> =>
   (config.modelIsOptional && (await isRefused(new URL(config.OPENAI_BASE_URL))));
 
 export const howToAddModel = ({ AGENT_MODEL }: Config): string =>
-  `To add one, run ollama pull ${AGENT_MODEL}, or set OPENAI_BASE_URL.`;
+  `To add a model, start Ollama with ${AGENT_MODEL}, or set OPENAI_BASE_URL.`;

@@ -373,7 +373,7 @@ function cautionsOf({ sources, handoffs, suspected_injections: injections }: Run
   const gaps = sources.filter(isIncomplete);
   const empty = sources.filter(({ name, status, detail }) => status === "empty" && detail && name !== MODEL_SOURCE);
   const absence = sources.find(({ name }) => name === MODEL_SOURCE);
-  const cautions = absence ? [notice("neutral", `No model. ${absence.detail}`)] : [];
+  const cautions = absence?.detail ? [notice("neutral", absence.detail)] : [];
   if (gaps.length > 0) {
     const heading = `${plural(gaps.length, "source")} could not be read in full. The cause may lie in what is missing.`;
     cautions.push(notice("warn", heading, ...sourceLines(gaps)));

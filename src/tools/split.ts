@@ -2,10 +2,12 @@ import type { Timing } from "../detect/logs/timings.js";
 import type { Observation } from "../domain/assessment.js";
 import { sum } from "../domain/statistics.js";
 import { clock, detached, figure, plural } from "../domain/text.js";
+import { SECOND } from "../domain/time.js";
 
 /** Counts requests by group, before a time and from then on, in bounded memory. */
 
 export const MAX_GROUPS = 200;
+const FEW = 10;
 export const OTHERS = "(others)";
 
 /** A log entry or a span. */
@@ -53,10 +55,16 @@ class Tally {
     return null;
   }
 
+  /** Drawn towards 0 where there are few, so that a scanner's one 404 is no outage. */
   get badShare(): number {
-    return (
-      this.failed / (this.requests || 1) + this.refused / (2 * this.requests || 1) + this.errors / (this.lines + 10)
-    );
+    return (this.failed + this.refused / 2) / (this.requests + FEW) + this.errors / (this.lines + this.requests + FEW);
+  }
+
+  /** Requests a second, if there were enough to tell. */
+  get rate(): number | null {
+    return this.requests >= FEW && this.#last > this.#first
+      ? ((this.requests - 1) * SECOND) / (this.#last - this.#first)
+      : null;
   }
 
   toString(): string {
@@ -67,6 +75,7 @@ class Tally {
     const time = (ms: number) => (unit === null ? `${figure(ms)} ms` : figure(ms / unit));
     const parts = [
       requests > 0 && `${failed} of ${plural(requests, "request")} failed`,
+      this.rate !== null && `${figure(this.rate, 2)} came a second`,
       refused > 0 && `${refused} got a 4xx`,
       median !== null &&
         high !== null &&
@@ -84,12 +93,15 @@ interface Group {
   since: Tally;
 }
 
-/** How much worse a group has become. One that has fallen silent counts as failing. */
+/** How much more a group fails, waits or is asked for. A busy one that has fallen silent counts as failing. */
 function decline({ before, since }: Group): number {
   const events = since.requests + since.lines;
   if (events === 0) return Math.min(0.5, (before.requests + before.lines) / 1000);
-  const slowing = Math.log10(((since.msAt(0.5) ?? 0) + 10) / ((before.msAt(0.5) ?? since.msAt(0.5) ?? 0) + 10));
-  return (since.badShare - before.badShare + Math.max(0, slowing) / 2) * Math.min(1, events / 5);
+  const growth = (from: number | null, to: number | null, slack: number) =>
+    from === null || to === null ? 0 : Math.max(0, Math.log10((to + slack) / (from + slack)));
+  const slowing = Math.max(...[0.5, 0.95].map((share) => growth(before.msAt(share), since.msAt(share), 10)));
+  const strain = (slowing + growth(before.rate, since.rate, 0)) / 2;
+  return since.badShare - before.badShare + strain * Math.min(1, events / FEW);
 }
 
 /** One way of splitting the events. */

@@ -21,7 +21,9 @@ test("by default, with no model server, the rules answer, and one line says how 
   const { runs } = await defaultApp(await closedUrl());
   const run = await runs.triage({ incident_id: "INC-001" });
   expect(run).toMatchObject({ analyst: "rules", entrypoint: "workflow", degraded: false, fault: { name: "booking" } });
-  expect(summarize(run).cautions).toMatchObject([{ heading: expect.stringMatching(/ollama pull qwen3/), lines: [] }]);
+  expect(summarize(run).cautions).toMatchObject([
+    { heading: expect.stringMatching(/start Ollama with qwen3/), lines: [] },
+  ]);
   expect((await runs.ask(run.run_id, "Why not mailer?", "ada")).answer).toMatch(/^The diagnosis blames booking/);
 });
 

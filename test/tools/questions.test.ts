@@ -110,7 +110,7 @@ test("failures and latency are split by replica and route, each with its total, 
     /replica api-2, .*UTC, 21 of 40 requests failed, .*p95 900 ms; before that, .*UTC, 17 of 570 /,
   );
   expect(route).toMatch(/route GET \/pay\/\*, .*UTC, 20 of 60 requests failed/);
-  expect(rest.join()).toMatch(/replica api-1, .*UTC, 1 of 40 requests failed, median 20 ms/);
+  expect(rest.join()).toMatch(/replica api-1, .*UTC, 1 of 40 requests failed, 0.5 came a second, median 20 ms/);
 });
 
 test("they are split by a proxy's upstream, a field, a metric's label, and over a given time", async () => {

@@ -143,7 +143,7 @@ test.each(["workflow", "coordinator"])("%s shows code's reading as data, which i
 test("the report may name a runbook that the agent read", async () => {
   const toolCalls = [["search_runbooks", { query: "vacuum" }]];
   const files = { "runbooks/slow-vacuum.md": "# Slow vacuum\n\nStop the vacuum.\n" };
-  const env = { AGENT_ENTRYPOINT: "agent", AGENT_DATA_DIR: smallShop({ files }) };
+  const env = { AGENT_ENTRYPOINT: "agent", AGENT_CONTEXT_TOKENS: "32000", AGENT_DATA_DIR: smallShop({ files }) };
   const { model } = await triageShop({ toolCalls, replies: [says("Hm."), answersObviously()] }, env);
   expect(reportSchema(model.attempts[1]).properties.recommended_runbook.enum).toContain("slow-vacuum");
 });

@@ -40,9 +40,9 @@ function catalog(services, index) {
   return services.map(({ name, description, owner, depends_on }) => ({ name, description, owner, depends_on }));
 }
 
-function writeLabel(file, id, { root_cause, also_acceptable, instance, fault, kind, also_kind, phrases }) {
+function writeLabel(file, id, { root_cause, also_acceptable, instance, fault, kind, phrases }) {
   const labels = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
-  labels[id] = { root_cause, also_acceptable, instance, fault, kind, also_kind, phrases };
+  labels[id] = { root_cause, also_acceptable, instance, fault, kind, phrases };
   writeFileSync(file, json(Object.fromEntries(Object.entries(labels).sort(([a], [b]) => a.localeCompare(b)))));
 }
 

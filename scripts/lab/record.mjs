@@ -13,7 +13,7 @@
 //   standingFailures  the share of those requests that end in a 5xx or are slow when nothing is wrong; 0 if left out
 //   meters         by service or replica: the meters (measure.mjs) that make the service's CSV, read every
 //                  `sampleSeconds`. A replica's columns get the label {instance="NAME"}
-//   cases          {fault, kind?, also_kind?, root_cause, also_acceptable?, instance?, phrases, alert, proof?,
+//   cases          {fault, kind?, root_cause, also_acceptable?, instance?, phrases, alert, proof?,
 //                  before?, lead?, cause, mend}; `lead` is the seconds between `before` and `cause`
 // A case is kept only if its alert fired, the logs match its `proof`, and the stack recovered afterwards.
 import { spawn } from "node:child_process";

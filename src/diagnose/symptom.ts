@@ -104,6 +104,7 @@ const isOfLoad = ({ mechanism, entity }: Blame): boolean =>
 function bySurge(blames: Blame[], scene: Scene): Blame[] {
   const { estate, anomalies, sights, alert } = scene;
   const surges = anomalies.filter((one) => one.type === "shift" && one.isSurge && (one.ended ?? alert.at) >= alert.at);
+  if (surges.length === 0) return blames;
   const surgeAt = (service: Slug) => highest(surges, (one) => (one.service === service ? one.strength : Number.NaN));
   const overloaded = [...byService(blames)].flatMap(([service, own]) => {
     const above = sights.get(service)?.isCounted ? [] : walk(service, estate.callers).keys();

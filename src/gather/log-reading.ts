@@ -31,7 +31,12 @@ export interface LogRead {
 export function bytesOfLogs(logs: ServiceLogs | null): number {
   if (!logs) return 0;
   const rows = [...logs.digest.patterns, ...logs.troubles.map(({ stats }) => stats)];
-  return 64 * logs.traced.length + sum(rows.map(({ seconds, sample }) => 48 * seconds.size + 18 * sample.raw.length));
+  const intervals = sum([...logs.activity.writers, ...logs.activity.upstreams].map((writer) => writer.intervals.size));
+  return (
+    64 * logs.traced.length +
+    300 * intervals +
+    sum(rows.map(({ seconds, sample }) => 48 * seconds.size + 18 * sample.raw.length))
+  );
 }
 
 const LINE_BYTES = 128;

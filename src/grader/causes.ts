@@ -10,7 +10,7 @@ import { holds, markdownTable, printable } from "./reports.js";
 
 /** Scores the ranking on sets of recorded faults, beside the plain methods, and holds it to each set's floors. */
 
-const Score = z.enum(["first", "topThree", "explained", "sure", "rightWhenSure", "diagnosed"]);
+const Score = z.enum(["first", "topThree", "explained", "sure", "rightWhenSure", "rightWhenLikely", "diagnosed"]);
 type Score = z.infer<typeof Score>;
 
 const HEADINGS: Record<Score, string> = {
@@ -19,6 +19,7 @@ const HEADINGS: Record<Score, string> = {
   explained: "explained",
   sure: '"high"',
   rightWhenSure: 'right when "high"',
+  rightWhenLikely: 'right when "medium"',
   diagnosed: "diagnosed",
 };
 
@@ -76,7 +77,15 @@ async function askProduct(truth: Case, analyst: Analyst): Promise<Outcome> {
     diagnosed === false
       ? `${truth.id} is taken for ${kind}${of(instance)}, not ${truth.kind?.join(" or ")}${of(truth.instance)}`
       : null;
-  const marks = { first, topThree, explained, sure, rightWhenSure: sure ? first : undefined, diagnosed };
+  const marks = {
+    first,
+    topThree,
+    explained,
+    sure,
+    rightWhenSure: sure ? first : undefined,
+    rightWhenLikely: run.confidence === "medium" ? first : undefined,
+    diagnosed,
+  };
   return { marks, miss: first ? (misnamed ?? unexplained) : wrong, failed: false };
 }
 
@@ -97,7 +106,7 @@ function belowFloors(marks: Marks[], floors: Partial<Record<Score, number>> = {}
     const floor = floors[score];
     const { right, of } = tally(marks, score);
     // A product that is never sure is never wrongly sure; the floor of "sure" guards against that.
-    if (floor === undefined || (of === 0 && score === "rightWhenSure")) return [];
+    if (floor === undefined || (of === 0 && score.startsWith("rightWhen"))) return [];
     if (of === 0)
       return `${HEADINGS[score]} has a floor, but no label has ${score === "diagnosed" ? "a kind" : "phrases"}`;
     return right / of < floor

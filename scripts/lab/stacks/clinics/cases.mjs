@@ -28,8 +28,7 @@ const remindersWait = levelAlert("beanstalkd", "Reminders are waiting to be sent
 export const cases = [
   {
     fault: "one-replica-restarted-with-an-old-password",
-    kind: "permission",
-    also_kind: ["config"],
+    kind: ["permission", "config"],
     root_cause: "booking",
     instance: "booking-2",
     phrases: ["password authentication failed", "authentication", "password"],
@@ -42,8 +41,7 @@ export const cases = [
   },
   {
     fault: "consumer-frozen",
-    kind: "backlog",
-    also_kind: ["crash"],
+    kind: ["backlog", "crash"],
     root_cause: "reminders",
     phrases: ["frozen", "stopped", "silent", "stuck", "not consuming", "hung", "down"],
     alert: remindersWait,
@@ -92,8 +90,7 @@ export const cases = [
   },
   {
     fault: "one-replica-starved-of-cpu",
-    kind: "cpu",
-    also_kind: ["slow"],
+    kind: ["cpu", "slow"],
     root_cause: "slots",
     instance: "slots-1",
     phrases: ["slots-1", "25021"],
@@ -149,8 +146,7 @@ export const cases = [
   },
   {
     fault: "consumer-thread-died-of-one-exception",
-    kind: "backlog",
-    also_kind: ["errors", "crash"],
+    kind: ["backlog", "errors", "crash"],
     root_cause: "reminders",
     phrases: ["JSONDecodeError", "Expecting value", "Exception in thread"],
     alert: remindersWait,
@@ -189,8 +185,7 @@ export const cases = [
   },
   {
     fault: "release-leaks-memory",
-    kind: "memory",
-    also_kind: ["out_of_memory"],
+    kind: ["memory", "out_of_memory"],
     root_cause: "patients",
     phrases: ["memory", "leak"],
     alert: levelAlert("patients", "Patients is near its memory limit", "process_resident_memory_bytes", 250_000_000),
@@ -218,8 +213,7 @@ export const cases = [
   },
   {
     fault: "one-replica-loses-packets",
-    kind: "slow",
-    also_kind: ["network"],
+    kind: ["slow", "network"],
     root_cause: "booking",
     instance: "booking-1",
     phrases: ["booking-1", "25011"],
@@ -252,8 +246,7 @@ export const cases = [
   },
   {
     fault: "pooler-paused-and-forgotten",
-    kind: "config",
-    also_kind: ["connections"],
+    kind: ["config", "connections"],
     root_cause: "pgbouncer",
     phrases: ["PAUSE"],
     alert: siteSlow,
@@ -263,8 +256,7 @@ export const cases = [
   },
   {
     fault: "provider-fails-while-the-worker's-disk-is-full",
-    kind: "errors",
-    also_kind: ["crash"],
+    kind: ["errors", "crash"],
     root_cause: "coverwise",
     phrases: ["503", "coverwise"],
     alert: bookingErrors,

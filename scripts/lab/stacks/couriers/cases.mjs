@@ -26,8 +26,7 @@ const backlog = levelAlert("nats", "JetStreamConsumerLagging", "nats_consumer_nu
 export const cases = [
   {
     fault: "one-replica-disk-full",
-    kind: "disk",
-    also_kind: ["volume"],
+    kind: ["disk", "volume"],
     root_cause: "orders",
     instance: pod("orders", 2),
     phrases: ["No space left", "disk", "volume"],
@@ -40,8 +39,7 @@ export const cases = [
   },
   {
     fault: "consumer-stopped-without-a-word",
-    kind: "backlog",
-    also_kind: ["crash"],
+    kind: ["backlog", "crash"],
     root_cause: "receipts",
     phrases: ["receipts_issued", "stopped", "stuck", "not consuming", "hung"],
     alert: backlog,
@@ -82,8 +80,7 @@ export const cases = [
   },
   {
     fault: "one-replica-starved-of-cpu",
-    kind: "cpu",
-    also_kind: ["slow"],
+    kind: ["cpu", "slow"],
     root_cause: "dispatch",
     instance: pod("dispatch", 3),
     phrases: ["throttl", "grpc_server_handling_seconds", "slow"],
@@ -105,8 +102,7 @@ export const cases = [
   },
   {
     fault: "resolver-lost-its-records",
-    kind: "dns",
-    also_kind: ["config"],
+    kind: ["dns", "config"],
     root_cause: "coredns",
     phrases: ["EAI_AGAIN", "SERVFAIL", "server misbehaving", "DNS", "Corefile"],
     alert: siteErrors,
@@ -118,8 +114,7 @@ export const cases = [
   },
   {
     fault: "one-exception-ends-the-consumer",
-    kind: "errors",
-    also_kind: ["crash", "backlog"],
+    kind: ["errors", "crash", "backlog"],
     root_cause: "receipts",
     phrases: ["index out of range"],
     alert: backlog,
@@ -141,8 +136,7 @@ export const cases = [
   },
   {
     fault: "one-replica-came-back-with-a-stale-address",
-    kind: "config",
-    also_kind: ["routing"],
+    kind: ["config", "routing"],
     root_cause: "mobile-api",
     instance: pod("mobile-api", 1),
     phrases: ["ECONNREFUSED", "8000"],
@@ -241,8 +235,7 @@ export const cases = [
   },
   {
     fault: "all-replicas-starved-of-cpu",
-    kind: "cpu",
-    also_kind: ["slow"],
+    kind: ["cpu", "slow"],
     root_cause: "dispatch",
     phrases: ["throttl", "resource", "grpc_server_handling_seconds"],
     alert: apiSlow,

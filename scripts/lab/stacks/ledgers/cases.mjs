@@ -25,8 +25,7 @@ const unsent = {
 export const cases = [
   {
     fault: "one-replica-cannot-read-its-rates-file",
-    kind: "permission",
-    also_kind: ["config"],
+    kind: ["permission", "config"],
     root_cause: "taxes",
     instance: "taxes-2",
     phrases: ["Keine Berechtigung", "EACCES", "saetze.json"],
@@ -72,8 +71,7 @@ export const cases = [
   },
   {
     fault: "one-replica-paused",
-    kind: "crash",
-    also_kind: ["slow", "cpu"],
+    kind: ["crash", "slow", "cpu"],
     root_cause: "invoices",
     instance: "invoices-1",
     phrases: ["invoices-1"],
@@ -84,8 +82,7 @@ export const cases = [
   },
   {
     fault: "release-reads-the-wrong-stream",
-    kind: "backlog",
-    also_kind: ["config"],
+    kind: ["backlog", "config"],
     root_cause: "dispatch",
     phrases: ["5.2.", "stopped", "silent", "not consuming", "redis_stream"],
     alert: unsent,
@@ -120,8 +117,7 @@ export const cases = [
   },
   {
     fault: "all-replicas-starved-of-cpu",
-    kind: "cpu",
-    also_kind: ["slow"],
+    kind: ["cpu", "slow"],
     root_cause: "taxes",
     phrases: ["slow", "latency", "duration", "throttl"],
     alert: siteSlow,
@@ -134,8 +130,7 @@ export const cases = [
   },
   {
     fault: "resolver-killed",
-    kind: "dns",
-    also_kind: ["crash"],
+    kind: ["dns", "crash"],
     root_cause: "unbound",
     phrases: ["lookup", ":53", "DNS", "Namensauflösung", "résolution"],
     alert: siteErrors,
@@ -147,8 +142,7 @@ export const cases = [
   },
   {
     fault: "one-replica-slow-from-a-trial-setting",
-    kind: "slow",
-    also_kind: ["config"],
+    kind: ["slow", "config"],
     root_cause: "invoices",
     instance: "invoices-2",
     phrases: ["invoices-2", "dpi"],
@@ -183,8 +177,7 @@ export const cases = [
   },
   {
     fault: "release-leaks-memory-until-it-dies",
-    kind: "out_of_memory",
-    also_kind: ["memory"],
+    kind: ["out_of_memory", "memory"],
     root_cause: "customers",
     phrases: ["out of memory", "cannot allocate memory", "leak"],
     alert: invoiceErrors,
@@ -256,8 +249,7 @@ export const cases = [
   },
   {
     fault: "slow-commands-block-redis-while-the-delivery-provider-fails",
-    kind: "slow",
-    also_kind: ["cpu"],
+    kind: ["slow", "cpu"],
     root_cause: "redis",
     phrases: ["redis_commands_duration", "slow", "block"],
     alert: invoicesSlow,

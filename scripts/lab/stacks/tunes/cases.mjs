@@ -18,8 +18,7 @@ const fewRenewals = dropAlert("edge", "Paid renewals have dropped", "renewals.pa
 export const cases = [
   {
     fault: "one-replica-cannot-write-its-folder",
-    kind: "permission",
-    also_kind: ["errors"],
+    kind: ["permission", "errors"],
     root_cause: "player",
     instance: "player-2",
     phrases: ["Permission denied", "PermissionError"],
@@ -80,8 +79,7 @@ export const cases = [
   },
   {
     fault: "one-replica-starved-of-cpu",
-    kind: "slow",
-    also_kind: ["cpu"],
+    kind: ["slow", "cpu"],
     root_cause: "catalog",
     instance: "catalog-1",
     phrases: ["catalog-1", "slow"],
@@ -93,8 +91,7 @@ export const cases = [
   },
   {
     fault: "worker-frozen",
-    kind: "backlog",
-    also_kind: ["crash"],
+    kind: ["backlog", "crash"],
     root_cause: "royalties",
     phrases: ["stopped", "stuck", "not consuming", "hung", "gearman.queued"],
     alert: levelAlert("gearman", "Plays are waiting to be counted", "gearman.queued", 30),
@@ -137,8 +134,7 @@ export const cases = [
   },
   {
     fault: "one-replica-came-back-with-an-old-password",
-    kind: "permission",
-    also_kind: ["config"],
+    kind: ["permission", "config"],
     root_cause: "catalog",
     instance: "catalog-2",
     phrases: ["Access denied"],
@@ -151,8 +147,7 @@ export const cases = [
   },
   {
     fault: "one-exception-ends-the-thread-that-reads-prices",
-    kind: "errors",
-    also_kind: ["config"],
+    kind: ["errors", "config"],
     root_cause: "cobros",
     phrases: ["ParserError", "tarifa"],
     alert: fewRenewals,
@@ -195,8 +190,7 @@ export const cases = [
   },
   {
     fault: "one-replica-paused",
-    kind: "crash",
-    also_kind: ["slow"],
+    kind: ["crash", "slow"],
     root_cause: "player",
     instance: "player-3",
     phrases: ["7103", "player-3", "timeout"],
@@ -226,8 +220,7 @@ export const cases = [
   },
   {
     fault: "provider-unavailable",
-    kind: "errors",
-    also_kind: ["crash"],
+    kind: ["errors", "crash"],
     root_cause: "pagora",
     phrases: ["503"],
     alert: siteErrors,

@@ -12,7 +12,7 @@ const KINDS = Object.entries(MEANINGS).map(([kind, { words }]) => `${kind}: ${wo
 
 /** The same for every question, so that a server reuses what it has computed. */
 const SYSTEM = `You read one error from a program's log, in any language. ${FENCE_RULE}
-Reply as JSON. "kind" is the cause that the error states:
+Reply as JSON. "kind" is the cause that it states outright:
 ${KINDS.join("\n")}
 "whose" is the service that has this fault, or null if the error does not tell.`;
 

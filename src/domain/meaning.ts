@@ -4,22 +4,22 @@ import { type Mechanism, type MechanismName, mechanismNamed } from "./mechanisms
 
 /** What a model may take an error to mean: how a prompt and a report word it, and the mechanism that it then has. */
 export const MEANINGS = {
+  application_error: { words: "a null value, a missing entry, or an order or input that is rejected", as: null },
   connection_refused: { words: "a server is down or cannot be reached", as: "refused" },
   timeout: { words: "no answer came in time", as: "timeout" },
   unknown_host: { words: "a host name does not resolve", as: "name-not-found" },
   tls_certificate: { words: "a TLS certificate is expired or invalid", as: "certificate" },
-  access_denied: { words: "a password, key or right is wrong", as: "credentials" },
+  access_denied: { words: "a login, key or permission is refused", as: "credentials" },
   rate_limit: { words: "there are too many requests", as: "rate-limit" },
   too_many_connections: { words: "a server is at its limit of connections", as: "connections" },
   pool_exhausted: { words: "the program's own pool is used up", as: "pool" },
   lock: { words: "work waits on a lock", as: "lock" },
   disk_full: { words: "a disk is full", as: "disk" },
   out_of_memory: { words: "memory has run out", as: "memory" },
-  missing_column: { words: "a table or column does not exist", as: "schema" },
-  bad_setting: { words: "a setting is wrong or missing", as: "config" },
+  sql_schema: { words: "an SQL table or column does not exist", as: "schema" },
+  bad_setting: { words: "an environment variable or a configuration file is wrong", as: "config" },
   call_failed: { words: "another service answered with an error", as: "server-error" },
-  bug: { words: "the code has a bug", as: null },
-  other: { words: "none of these", as: null },
+  other: { words: "anything else", as: null },
 } as const satisfies Record<string, { words: string; as: MechanismName | null }>;
 
 export const Meaning = z.object({

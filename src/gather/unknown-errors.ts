@@ -6,6 +6,7 @@ import type { Slug } from "../domain/ids.js";
 import { MEANINGS, type Meaning, mechanismFor } from "../domain/meaning.js";
 import { explains } from "../domain/mechanisms.js";
 import { groupBy } from "../domain/statistics.js";
+import { SECOND } from "../domain/time.js";
 import { assess } from "../report/assess.js";
 import { quotation } from "../report/quotes.js";
 import { excerpt } from "../safety/redact.js";
@@ -26,13 +27,19 @@ export type Interpreter = (errors: UnknownError[]) => Promise<Map<string, Meanin
 
 /** A stray warning is not worth a question. */
 const LEAST_STRENGTH = 0.3;
+/** Nor is an earlier episode, whose known errors would also hide the new one's. */
+const RECENT_MS = 30 * SECOND;
 const MAX_MESSAGE_CHARS = 400;
 const MAX_CALLEES = 12;
 
-const keyOf = (writer: Slug, { stats }: Trouble) => `${writer} ${stats.pattern}`;
+/** A pattern masks a quoted word, which in a script without spaces may be the whole error. */
+const keyOf = (writer: Slug, { stats: { pattern, sample } }: Trouble) =>
+  `${writer} ${pattern} ${sample.message.match(/\p{Lo}+/gu)?.join("") ?? ""}`;
 
 function unknownErrors(evidence: Evidence, { confidence, fault, suspects }: Assessment): ErrorLines[] {
-  const fresh = errorLines(evidence).filter(({ age, strength }) => age === "new" && strength >= LEAST_STRENGTH);
+  const fresh = errorLines(evidence)
+    .filter(({ age, strength }) => age === "new" && strength >= LEAST_STRENGTH)
+    .filter(({ ended }) => ended === null || ended >= evidence.window.at - RECENT_MS);
   // What a program writes around an error that is known is mostly a part of it.
   const isBesideKnown = ({ service, strength }: ErrorLines) =>
     fresh.some((other) => other.service === service && explains(other.mechanism) && other.strength >= strength / 2);
@@ -76,7 +83,7 @@ function readingsInWords(errors: ErrorLines[], meanings: Map<string, Meaning>): 
 
 /**
  * The diagnosis with a model's reading of the unknown errors; null if that changes neither the culprit nor its kind of
- * fault. A reading is weaker than the table's: it makes no diagnosis "high", and moves the blame of none that was.
+ * fault. A reading is weaker than the table's, so whatever it blames anew is at most of medium confidence.
  */
 export async function reassess(gathered: Gathered, evidence: Evidence, before: Assessment, interpret: Interpreter) {
   const errors = unknownErrors(evidence, before);
@@ -88,16 +95,20 @@ export async function reassess(gathered: Gathered, evidence: Evidence, before: A
       message: excerpt(error.stats.sample.message, MAX_MESSAGE_CHARS),
     })),
   );
-  if (![...meanings.values()].some(mechanismFor)) return null;
+  const mechanisms = [...meanings.values()].flatMap((meaning) => mechanismFor(meaning) ?? []);
+  if (mechanisms.length === 0) return null;
 
   const after = await assess(await prepareEvidence(withMeanings(gathered, meanings)));
   const { fault, confidence, hypothesis } = after.assessment;
   const isSameCulprit = fault?.name === before.fault?.name;
-  if (!fault || (isSameCulprit ? fault.kind === before.fault?.kind : before.confidence === "high")) return null;
+  if (!fault || (isSameCulprit && fault.kind === before.fault?.kind)) return null;
+  const wasSure = before.confidence === "high";
+  // A sure diagnosis gives way only if what it took for the writer's own error was a failed call.
+  if (wasSure && !isSameCulprit && !mechanisms.some(({ side }) => side === "callee")) return null;
   const assessment: Assessment = {
     ...after.assessment,
     fault: { ...fault, by: "model_reading" },
-    confidence: confidence === "high" && before.confidence !== "high" ? "medium" : confidence,
+    confidence: confidence === "high" && !(wasSure && isSameCulprit) ? "medium" : confidence,
     hypothesis: `${hypothesis} ${readingsInWords(errors, meanings)}`,
   };
   return { ...after, assessment };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { summarize } from "../../src/report/summary.js";
 import { replyJson } from "../support/loopback.js";
-import { completion, says, scriptedModel } from "../support/model.js";
+import { answersObviously, calls, completion, says, scriptedModel } from "../support/model.js";
 import { shopApp, smallShop, timeAt, triageShop } from "../support/small-shop.js";
 
 const REFUSED = "Platz 12 nicht reserviert: die Gegenstelle lehnt die Verbindung ab";
@@ -32,10 +32,10 @@ const reads = (reply) => (request, response) =>
 test("a reading moves the blame, is shown as the model's, and is paid for once", async () => {
   const model = await scriptedModel({ intercept: reads({ kind: "connection_refused", whose: "mailer" }) });
   const { app } = await shopApp({ AGENT_ENTRYPOINT: "workflow", AGENT_DATA_DIR: shop(REFUSED), ...model.env });
-  for (const calls of [2, 1]) {
+  for (const spent of [2, 1]) {
     const run = await app.runs.triage({ incident_id: "INC-001" });
     expect(run).toMatchObject({ fault: { name: "mailer", kind: "crash", by: "model_reading" }, confidence: "medium" });
-    expect(run.usage.model_calls).toBe(calls);
+    expect(run.usage.model_calls).toBe(spent);
     expect(summarize(run).answer.cause.certainty).toBe("by the model's reading of an error, medium confidence");
     expect(run.rules_hypothesis).toMatch(/the model, which took “Platz 12 .*” to mean that a server is down/);
   }
@@ -57,7 +57,7 @@ test("a reading cannot blame a service that the writer does not call", async () 
   expect(JSON.stringify([run.fault, run.suspects])).not.toContain("billing");
 });
 
-test("a reading may give a sure diagnosis its kind, but not another culprit", async () => {
+test("a reading may give a sure diagnosis its kind", async () => {
   const AGENT_DATA_DIR = smallShop({ files: { "logs/booking.log": failing("Kein Speicherplatz mehr auf dem Gerät") } });
   const { run } = await triageShop({ intercept: reads({ kind: "disk_full", whose: "tickets" }) }, { AGENT_DATA_DIR });
   expect(run).toMatchObject({ fault: { name: "booking", kind: "disk", by: "model_reading" }, confidence: "high" });
@@ -71,6 +71,24 @@ test.each([
   const AGENT_DATA_DIR = shop(REFUSED, "Sitzplan leer", "Preis fehlt im Katalog", "Druck wurde abgebrochen heute");
   const { run, model } = await triageShop({}, { AGENT_DATA_DIR, AGENT_MAX_MODEL_CALLS: `${budget}` });
   expect([run.degraded, model.requests.filter(asksMeaning).length]).toEqual([false, asked]);
+});
+
+test("an agent that never stops has that many turns fewer", async () => {
+  const replies = [
+    (request) =>
+      request.tools ? calls("search_service_logs", { service: crypto.randomUUID() }) : answersObviously()(request),
+  ];
+  const env = { AGENT_DATA_DIR: shop(REFUSED), AGENT_ENTRYPOINT: "agent", AGENT_MAX_MODEL_CALLS: "5" };
+  const { run, model } = await triageShop({ replies }, env);
+  expect([run.degraded, model.requests.map(asksMeaning)]).toEqual([false, [true, false, false, false]]);
+});
+
+test("a known error of an earlier episode does not keep a new one from being read", async () => {
+  const earlier = lines(steps(-900, 2, 40), "ERROR write failed: No space left on device");
+  const AGENT_DATA_DIR = smallShop({
+    files: { "logs/booking.log": `${(failing(REFUSED) + earlier).trim().split("\n").sort().join("\n")}\n` },
+  });
+  expect((await triageShop({}, { AGENT_DATA_DIR })).model.requests.filter(asksMeaning)).toHaveLength(1);
 });
 
 test("the line is fenced and redacted, and one that gives orders is not asked about", async () => {

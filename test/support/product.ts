@@ -6,7 +6,7 @@ import { messageOf } from "../../src/domain/errors.js";
 import { createApp, loadConfig } from "../../src/index.js";
 
 /** What the grader's `runProduct` gives, from this process: on a small case, starting the command is most of the cost. */
-export async function runProductHere(name, { id, incident_id, folder }, model = {}) {
+export async function runProductHere(name, { id, incident_id, folder }, model = {}, graph = triageGraph) {
   const state = mkdtempSync(join(tmpdir(), "triage-test-"));
   const analyst =
     name === "rules" ? { AGENT_ENTRYPOINT: "workflow", AGENT_MODEL_PROVIDER: "none" } : { AGENT_ENTRYPOINT: name };
@@ -14,7 +14,7 @@ export async function runProductHere(name, { id, incident_id, folder }, model = 
   let app = null;
   try {
     const config = loadConfig({ ...model, ...analyst, AGENT_DATA_DIR: folder, AGENT_STATE_DIR: state });
-    app = await createApp({ config, graph: triageGraph, logDestination: { write() {} } });
+    app = await createApp({ config, graph, logDestination: { write() {} } });
     const run = await app.runs.triage({ incident_id });
     return { ...attempt, stdout: JSON.stringify(run), crash: run.status === "failed" ? run.error : null };
   } catch (error) {

@@ -2,9 +2,12 @@ import { z } from "zod";
 import { Slug } from "./ids.js";
 import { type Mechanism, type MechanismName, mechanismNamed } from "./mechanisms.js";
 
-/** What a model may take an error to mean: how a prompt and a report word it, and the mechanism that it then has. */
+/**
+ * What a model may take an error to mean: how a prompt and a report word it, and the mechanism that it then has. A small
+ * model seldom answers `other`, and takes an application's own error for a matter of schemas or settings. So those are
+ * offered, and change nothing.
+ */
 export const MEANINGS = {
-  application_error: { words: "a null value, a missing entry, or an order or input that is rejected", as: null },
   connection_refused: { words: "a server is down or cannot be reached", as: "refused" },
   timeout: { words: "no answer came in time", as: "timeout" },
   unknown_host: { words: "a host name does not resolve", as: "name-not-found" },
@@ -16,9 +19,10 @@ export const MEANINGS = {
   lock: { words: "work waits on a lock", as: "lock" },
   disk_full: { words: "a disk is full", as: "disk" },
   out_of_memory: { words: "memory has run out", as: "memory" },
-  sql_schema: { words: "an SQL table or column does not exist", as: "schema" },
-  bad_setting: { words: "an environment variable or a configuration file is wrong", as: "config" },
+  sql_schema: { words: "an SQL table or column does not exist", as: null },
+  bad_setting: { words: "an environment variable or a configuration file is wrong", as: null },
   call_failed: { words: "another service answered with an error", as: "server-error" },
+  null_or_missing_value: { words: "the code met a null value or a missing entry", as: null },
   other: { words: "anything else", as: null },
 } as const satisfies Record<string, { words: string; as: MechanismName | null }>;
 

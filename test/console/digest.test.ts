@@ -5,6 +5,7 @@ import { DAY, HOUR, toTimestamp } from "../../src/domain/time.js";
 import { parseSpan } from "../../src/incidents/search.js";
 import { alert, alertmanagerBody, runReaches, serveLedger } from "../server/setup.js";
 import { triage } from "../support/processes.js";
+import { REDIS_SERVER, startRedis } from "../support/redis.js";
 import { browserTest, expectToFit, newPage, press, shows } from "./browser.js";
 
 const NOW = Date.parse("2026-03-04T10:00:00Z");
@@ -35,8 +36,8 @@ const ESTATE = {
  * An outage of three incidents two days ago and again in the shift; a false alarm in another namespace; and two old
  * incidents, of which one is still open and the other ends in the shift.
  */
-async function serveWeek() {
-  const service = await serveLedger({}, ESTATE);
+async function serveWeek(env = {}) {
+  const service = await serveLedger(env, ESTATE);
   async function fire(names, at, labels = {}) {
     const alerts = names.map((name) =>
       alert({
@@ -72,7 +73,9 @@ async function serveWeek() {
 }
 
 test("a digest counts an outage once, and tells what is open, what ended and what keeps coming back", async () => {
-  const { service, post, second, noise, forgotten, slow } = await serveWeek();
+  // The other tests here use SQLite.
+  const store = REDIS_SERVER ? { AGENT_REDIS_URL: (await startRedis()).url } : {};
+  const { service, post, second, noise, forgotten, slow } = await serveWeek(store);
   const digest = async (span) => (await service.get(`/v1/digest?${new URLSearchParams(span)}`)).json;
   // What is said of one incident is not said of its outage.
   await post(`/v1/incidents/${second.ids[0]}/resolve`, { cause: "false alarm" });

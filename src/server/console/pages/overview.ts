@@ -126,7 +126,7 @@ function unresolvedGroup(visit: Visit, query: Query, { groups, pages }: Unresolv
 }
 
 function resolvedGroup(visit: Visit, items: Triaged[]) {
-  const heading = html`Resolved <span class="muted small">latest to end first</span>`;
+  const heading = html`Resolved <span class="muted small">newest first</span>`;
   const more = seeAll("All resolved incidents", link("/incidents", { status: "resolved" }));
   return items.length > 0 && group("resolved", heading, more, rowList(items.map((one) => incidentRow(visit, one))));
 }

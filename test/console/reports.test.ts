@@ -60,7 +60,7 @@ browserTest("markup in a log line, an alert, a model's reply, a runbook and a re
   await shows(page, "#trouble", "not a valid report");
   await expectOnlyText(page, "alert", "prose");
   expect(await page.locator("#path .errors").count()).toBe(2);
-  await shows(page, "#path", "2 model calls, 200 tokens in, 20 out");
+  await shows(page, "#path", "3 model calls, 300 tokens in, 30 out");
   await page.getByText("What the model last said").click();
   await expectToFit(page, "degraded");
   await page.goto(`${service.url}/runs/${json.runs[0]}`);

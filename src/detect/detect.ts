@@ -2,6 +2,7 @@ import { isIncomplete, type SourceState } from "../domain/assessment.js";
 import { type Slug, UNKNOWN_SERVICE } from "../domain/ids.js";
 import { flatMapInTurns } from "../domain/pacing.js";
 import type { Estate } from "../estate/estate.js";
+import { isServer } from "../estate/servers.js";
 import { type Change, changes } from "./changes.js";
 import { type ErrorLines, errorLines } from "./errors.js";
 import type { Evidence, ServiceReading } from "./evidence.js";
@@ -56,7 +57,10 @@ export interface Scene {
 const sightOf = ({ service, logs, metrics, states }: ServiceReading, { series, logs: compared }: Evidence): Sight => ({
   isSeen: Boolean(logs?.digest.entries) || metrics.length > 0,
   isTimed: metrics.some(({ item }) => item.measure.kind === "latency"),
-  probedUntil: Math.max(0, ...metrics.map(({ item }) => (item.measure.kind === "up" && item.times.at(-1)) || 0)),
+  probedUntil: Math.max(
+    0,
+    ...metrics.map(({ item }) => ((item.measure.kind === "up" || isServer(service)) && item.times.at(-1)) || 0),
+  ),
   isCounted: series.get(service.name)?.some(({ item }) => item.measure.of === "requests") ?? false,
   showsWork: Boolean(compared.get(service.name)?.lifecycle.work.length),
   serves: Boolean(logs?.requestRows.length),

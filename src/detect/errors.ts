@@ -93,7 +93,7 @@ function strengthOf(error: LoggedError, log: ComparedLog): number {
   return (
     (isStray ? 0.4 : 1) *
     gravityOf(error) *
-    (error.episode?.novelty ?? 0.4) *
+    (error.episode?.novelty ?? (error.atEnd ? 0.7 : 0.4)) *
     volume *
     (isOfStartUp(error, log) ? SLIGHT : 1)
   );
@@ -102,7 +102,7 @@ function strengthOf(error: LoggedError, log: ComparedLog): number {
 /** A replica stands out if it wrote this many times as many of the lines as all the others together, beyond their usual. */
 const STANDS_OUT = 5;
 
-function spreadOf({ episode, stats }: LoggedError, { activity, digest }: ComparedLog, age: ErrorLines["age"]) {
+function spreadOf({ episode, stats, atEnd }: LoggedError, { activity, digest }: ComparedLog, age: ErrorLines["age"]) {
   const { first = 0, last = Number.POSITIVE_INFINITY, earlier = 0 } = age === "new" && episode ? episode : {};
   const byReplica = linesByReplica(activity, stats, first, last);
   // A replica that was replaced before the errors began is no proof that the others are well.
@@ -114,7 +114,7 @@ function spreadOf({ episode, stats }: LoggedError, { activity, digest }: Compare
   const isAlone = hasPeer && count - usual >= STANDS_OUT * Math.max(1, others);
   return {
     byReplica,
-    instance: isAlone ? name : undefined,
+    instance: isAlone ? name : atEnd?.instance,
     isOnSeveral: !isAlone && (others >= FEW || (!hasPeer && count >= FEW)),
   };
 }
@@ -138,7 +138,7 @@ function linesOf(error: LoggedError, log: ComparedLog, evidence: Evidence, age: 
     strength: readsLikeOrders ? Number(age === "new" && isError(error)) * SLIGHT * strength : strength,
     began: age === "new" ? (episode?.first ?? null) : null,
     ended: age === "new" && episode?.ended ? episode.last : null,
-    isStanding: age === "standing" || episode === null,
+    isStanding: age === "standing" || (episode === null && !error.atEnd),
     error,
     log,
     age,

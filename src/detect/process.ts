@@ -112,12 +112,16 @@ function restarted(log: ComparedLog, evidence: Evidence): ProcessEvent | undefin
   const [first = start.time, last = start.time] = [starts[0], starts.at(-1)];
   // Each replica starts once in a rollout, or as its service grows.
   const byReplica = [...linesByReplica(log.activity, start.row, first, last).values()];
+  const unordered = starts.filter((time) => !wasOrdered(time, log, evidence));
+  const rollouts = byReplica.length > 0 && unordered.length < starts.length ? 1 : 0;
   const isLoop =
-    (byReplica.length > 0 ? Math.max(...byReplica) : starts.length) > 2 &&
-    !starts.every((time) => wasOrdered(time, log, evidence)) &&
+    (byReplica.length > 0 ? Math.max(...byReplica) : starts.length) - rollouts > 2 &&
+    unordered.length > 0 &&
     last - first > 5 * SECOND;
   if (alone === 0 || (!isLoop && wasOrdered(last, log, evidence))) return;
-  const recovered = countBetween(work, last, Number.POSITIVE_INFINITY) >= AT_WORK;
+  // Kubernetes doubles its wait each time. A start that is overdue by more than that is not coming.
+  const isOverdue = window.at - last > Math.max(MINUTE, 3 * (last - (starts.at(-2) ?? first)));
+  const recovered = countBetween(work, last, Number.POSITIVE_INFINITY) >= AT_WORK || (isLoop && isOverdue);
   return eventOf(log, start.row, isLoop ? "crash-loop" : "restarted", {
     signal: "restart",
     // Scaling and rescheduling start processes too, so only a loop counts for much.

@@ -5,12 +5,13 @@ import { wordsOf } from "../domain/text.js";
 export type Complaint = "failure" | "slowness" | "backlog" | "resource";
 
 const WORDINGS: [Complaint, RegExp][] = [
-  ["failure", /\b(?:errors?|5xx|5 xx|fail\w*|unavailable|down|availability|crash\w*|unreachable)\b/],
+  ["failure", /\b(?:errors?|5xx|5 xx|fail\w*|unavailable|down|crash\w*|unreachable)\b/],
   [
     "backlog",
-    /\b(?:queue[sd]?|backlog|lag\w*|stale\w*|behind|pending|a?waiting|oldest|unprocessed|stuck|fresh\w*|overdue|piling)\b/,
+    /\b(?:queue[sd]?|backlog|lag\w*|stale\w*|behind|pending|a?waiting|oldest|unprocessed|stuck|fresh\w*|overdue|piling|out of date|late)\b/,
   ],
   ["slowness", /\b(?:latenc\w+|slow\w*|duration|response times?|p ?(?:50|9\d+))\b/],
+  ["failure", /\bavailability\b/],
   ["resource", /\b(?:memory|heap|disk|cpu)\b/],
 ];
 
@@ -18,7 +19,7 @@ const WORDINGS: [Complaint, RegExp][] = [
 export function complaintOf({ title, summary }: Pick<Incident, "title" | "summary">): Complaint | null {
   for (const words of [title, summary].map((text) => wordsOf(text.slice(0, 500)))) {
     const [first, second] = WORDINGS.filter(([, wording]) => wording.test(words)).map(([complaint]) => complaint);
-    if (first) return first === "failure" && second ? null : first;
+    if (first) return first === "failure" && second && second !== "failure" ? null : first;
   }
   return null;
 }

@@ -65,7 +65,7 @@ export function confidenceOf(ranking: Ranking, scene: Scene): Confidence {
     lead >= P.lead * (rival >= P.thin ? 2 : 1) &&
     !isDoubtful(cause, scene);
   if (isClear) {
-    const behind = [...walk(cause.service, scene.estate.callees).keys()];
+    const behind = [cause.service, ...walk(cause.service, scene.estate.callees).keys()];
     const mayHaveCaughtIt = !isCertain(cause.blames.filter(({ caught }) => !caught));
     return mayHaveCaughtIt && behind.some((name) => scene.sights.get(name)?.gaps.length) ? "medium" : "high";
   }

@@ -52,8 +52,8 @@ const ofPattern = (row: PatternStats, { digest }: ComparedLog, text: string, cla
 const period = (first: number, last: number) =>
   clock(first) === clock(last) ? `at ${clock(first)}` : `from ${clock(first).slice(0, 8)} to ${clock(last)}`;
 
-function countOf({ episode, stats }: LoggedError): string {
-  if (!episode) return `${plural(stats.count, "line")} like it, with no times`;
+function countOf({ episode, stats, atEnd }: LoggedError): string {
+  if (!episode) return `${plural(stats.count, "line")} like it, with no times${atEnd ? ", at the end of the log" : ""}`;
   const { first, last, count, earlier, compared } = episode;
   if (stats.count === 1) return "the only line like it";
   const before =
@@ -66,7 +66,7 @@ function ofErrors({ service, error, log, instance, byReplica, readsLikeOrders }:
   const thrownAt = frame && mechanism?.thrown ? ` at ${excerpt(frame.place, 80)}` : "";
   const more = detail ? `, adding “${excerpt(detail, 120)}”` : "";
   const byInstance = instance
-    ? `; ${byReplica.get(instance)?.toLocaleString("en-US")} by ${excerpt(instance, 100)}`
+    ? `; ${byReplica.get(instance)?.toLocaleString("en-US") ?? "those"} by ${excerpt(instance, 100)}`
     : "";
   const text = `${quotedAt(service, stats.sample, wordedAt)}${more} (${countOf(error)}${byInstance})`;
   const clause = readsLikeOrders

@@ -12,10 +12,12 @@ const KINDS: [MetricKind, RegExp][] = [
   ],
   ["headroom", /\b(free|idle|remaining|hit|hits)\b|\b(mem\w*|disk|fs|filesystem|space)\b.*\bavail\w*/],
   ["saturation", /\b(queue|messages|jobs) (\w+ )?(ready|available|visible)\b/],
+  ["saturation", /\b(age|blocked|active (queries|transactions))\b/],
+  ["other", /\b(rows?|tup\w*|scans?)\b/],
   ["up", /\b(up|ready|healthy|alive)$/],
   ["availability", /\b(avail\w*|(success|succeeded|ok) (rate|ratio|percent\w*|pct)|success|ready|healthy|apdex)\b/],
   ["cpu", /\b(cpu\w*|throttl\w*|cfs|\w*cores?|load ?(1|5|15|avg|average))\b/],
-  ["memory", /\b(mem|memory|rss|heap|ram|swap|working set)\b/],
+  ["memory", /\b(mem|memory|rss|heap|ram|swap|working set)\b|^used [mg]i?b$/],
   ["latency", /\b(\w*latenc\w*|lat|duration|delay|elapsed|rtt?|(response|resp|request|query|wait) time|p\d{2,3})\b/],
   ["latency", /\b(requests?|responses?|quer(y|ies)|calls?|rpc)\b.* (seconds|ms|millis\w*)$|\btime ms\b/],
   ["disk", /\b(disk\w*|fs|filesystem|volume|inodes?|storage)\b/],
@@ -47,12 +49,12 @@ const SUBJECTS: [Measure["of"], MetricKind[], RegExp][] = [
   ["disk", ["headroom", "saturation"], /\b(?:disk\w*|fs|filesystem|space|volume|inodes?|storage)\b/],
   ["memory", ["headroom"], /\b(?:mem\w*|heap|ram)\b/],
   ["queue", ["saturation"], /\b(?:queue\w*|backlog|consumer\w*)\b/],
-  ["locks", ["saturation"], /\blocks?\b/],
+  ["locks", ["saturation"], /\b(?:locks?|blocked)\b/],
   ["connections", ["headroom", "saturation"], /\b(?:pool|conn\w*|(?:num)?backends|sockets?|fds?)\b/],
   [
     "queue",
     ["saturation"],
-    /^(?!.*\b(?:loop|replica\w*|threads?)\b).*\b(?:lag|pending|a?waiting|unprocessed|oldest|stale\w*|ready)\b/,
+    /^(?!.*\b(?:loop|process|uptime|cert\w*|xid|replica\w*|threads?)\b).*\b(?:lag|pending|a?waiting|unprocessed|oldest|age|stale\w*|ready)\b/,
   ],
   ["throttling", ["cpu"], /throttl|\bcfs\b/],
   ["requests", ["traffic"], /^(?!.*\b(?:net\w*|rx|tx|bytes|packets|reads?|writes?)\b)/],
@@ -62,7 +64,7 @@ function formOf(name: string): Measure["form"] {
   const words = wordsOf(name);
   if (name.includes("%") || /\b(?:percent\w*|pct|ratio|util\w*|fraction)\b/.test(words)) return "share";
   // An alert's series is named by its expression, which may already take the rate, and whose `sum` is an operator.
-  if (/\b(?:ps|per (?:second|minute))\b/.test(words) || /\b(?:i?rate|increase|delta|deriv)\s?\(/.test(name))
+  if (/\b(?:ps|per (?:sec|second|min|minute))\b/.test(words) || /\b(?:i?rate|increase|delta|deriv)\s?\(/.test(name))
     return "rate";
   if (/\b(?:total|count|sum)\b/.test(wordsOf(name.replace(/\b(?:sum|count)\s?(?:\(|by\b|without\b)/g, ""))))
     return "count";

@@ -124,6 +124,23 @@ describe("the symptom that alerted", () => {
     expect(run.fault).toMatchObject({ name: "mailer", kind: "backlog" });
   });
 
+  test("a queue that fills points at its worker, though that shows nothing", async () => {
+    const redis = { metrics: [sampled("queue_length", (second) => Math.max(0, second + 60))] };
+    const run = await assessed(
+      { redis, web: { calls: ["redis"], log: served(1) }, mailer: { calls: ["redis"] } },
+      { title: LATE },
+    );
+    expect([run.fault.name, run.fault.kind, run.confidence]).toEqual(["mailer", "backlog", "medium"]);
+  });
+
+  test("a slowdown is seen though a worse one came and went a few minutes before", async () => {
+    const twice = (second) => (second >= -300 && second < -200 ? 3000 : second >= -40 ? 850 : 20);
+    const run = await assessed(shop({ web: webIsSlow, orders: { metrics: [sampled("latency_p95_ms", twice)] } }), {
+      title: SLOW,
+    });
+    expect(run.fault).toMatchObject({ name: "orders", began_at: iso(-40).replace(".000", "") });
+  });
+
   test("a query that became slow is the database's", async () => {
     const postgres = {
       log: lines(-40, TO, 1, "LOG: duration: 812.114 ms  statement: SELECT * FROM items WHERE sku = 7"),
@@ -170,6 +187,29 @@ describe("peers", () => {
     expect(checks[0]).toMatch(/^Take orders-2 out of service/);
   });
 
+  test("one that logs nothing is singled out by its balancer's log", async () => {
+    const log = range(FROM, TO, 0.5).map((second, index) => {
+      const ms = index % 2 === 1 && second >= -40 ? 900 : 20 + (index % 7);
+      return line(second, `INFO "GET /items HTTP/1.1" 200 duration_ms=${ms} upstream_addr=10.0.0.${index % 2}:7200`);
+    });
+    const estate = { web: { calls: ["orders"], log }, orders: { addresses: ["orders.internal:7200"] } };
+    const { fault, findings } = await assessed(estate, { title: SLOW });
+    expect(fault).toMatchObject({ entity: "instance", name: "10.0.0.1:7200", service: "orders", kind: "slow" });
+    expect(findings[0]).toMatchObject({ source: "logs/web", text: expect.stringContaining("took about 900 ms") });
+  });
+
+  test("starts of different replicas are no crash loop, and three of one are", async () => {
+    const started = (...seconds) => seconds.map((second) => line(second, "INFO Server listening on port 8080"));
+    const withStarts = (starts) =>
+      Object.fromEntries(
+        Object.entries(replicas("orders")).map(([name, log], index) => [name, [log, started(...starts(index))]]),
+      );
+    const runWith = (starts) => assessed(shop({ orders: { replicas: withStarts(starts) } }));
+    expect((await runWith((index) => [-50 + 20 * index])).hypothesis).not.toContain("crashing");
+    const looping = await runWith((index) => (index === 1 ? [-50, -30, -10] : []));
+    expect(looping.hypothesis).toContain("orders-2, alone among the replicas of orders, is crashing");
+  });
+
   test("if all became slow, it is the service", async () => {
     const orders = { metrics: byReplica("latency_p95_ms", (n) => jump(20, 500 + 200 * n, -40)) };
     const { fault } = await assessed(shop({ web: webIsSlow, orders }), { title: SLOW });
@@ -210,6 +250,20 @@ describe("health", () => {
     expect(fault).toMatchObject({ name: "orders", kind: "network" });
   });
 
+  test("an outside host is no suspect for timeouts that a slow dependency claims", async () => {
+    const web = { ...webIsSlow, ...webFails("request timed out"), calls: ["orders", "cards"] };
+    const orders = { metrics: [sampled("latency_p95_ms", jump(20, 5000, -40))] };
+    const { suspects } = await assessed(shop({ web, orders, cards: { external: true } }), { title: FAILING });
+    expect(suspects.map(({ service }) => service)).not.toContain("cards");
+    expect(suspects[0].service).toBe("orders");
+  });
+
+  test("an outside host that only a metric of calls names is the fault", async () => {
+    const calls = sampled('http_client_duration_ms{host="api.cards.example"}', jump(80, 900, -40));
+    const { fault } = await assessed(shop({ web: { metrics: [...webIsSlow.metrics, calls] } }), { title: SLOW });
+    expect(fault).toMatchObject({ entity: "external", name: "api.cards.example", kind: "slow" });
+  });
+
   test("look-ups that fail in several services are the resolver's, though no error says which name", async () => {
     const lookUps = () => from(-40, { error: "[Errno -3] Temporary failure in name resolution" });
     const [orders, search] = ["orders", "search"].map((name) => ({ replicas: replicas(name, lookUps) }));
@@ -234,6 +288,37 @@ describe("time", () => {
     const orders = { replicas: replicas("orders", () => from(-40, { ms: 850 })), changes: [[second, "orders 4.2"]] };
     const { fault } = await assessed(shop({ web: webIsSlow, orders }), { title: SLOW });
     expect([fault.name, fault.change?.summary]).toEqual(["orders", summary]);
+  });
+
+  test("the stop of a release is no fault, though the program does not say that it is back", async () => {
+    const search = {
+      replicas: undefined,
+      log: [line(-200, "INFO Received QUIT, shutting down")],
+      changes: [[-200, "search 2.1"]],
+    };
+    expect((await assessed(shop({ search }))).fault).toBeNull();
+  });
+
+  test("a flood that has ended is not kept alive by the strays after it", async () => {
+    const error = "call to rates failed: connection reset by peer";
+    const earlier = (second) => (second >= -200 && second < -130 ? { error, share: 0.5 } : {});
+    const orders = { replicas: replicas("orders", () => from(-40, { error: "KeyError: 'price'", share: 0.2 })) };
+    const run = await assessed(
+      shop({ web: webFails(), orders, search: { replicas: replicas("search", () => earlier) } }),
+      { title: FAILING },
+    );
+    expect([run.fault.name, run.other_faults, run.confidence]).toEqual(["orders", [], "high"]);
+  });
+
+  test("in logs with no times, what comes only at the end of one replica's is its fault", async () => {
+    const untimed = (n) => [
+      range(1, 100, 1).map((order) => `INFO order ${order} is stored`),
+      n === 2 ? range(1, 9, 1).map(() => "TypeError: ERROR price is undefined") : [],
+    ];
+    const orders = { replicas: Object.fromEntries([1, 2].map((n) => [`orders-${n}`, untimed(n)])) };
+    const { fault, confidence } = await assessed(shop({ web: webFails(), orders }), { title: FAILING });
+    expect(fault).toMatchObject({ name: "orders-2" });
+    expect(confidence).not.toBe("high");
   });
 
   test("a service that suffers from the cause is among those affected, though it is not on the way to the alert", async () => {

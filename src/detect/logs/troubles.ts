@@ -8,6 +8,7 @@ import { type PatternStats, PatternTable, type Sample, severityOf, soundsLikeTro
 import { type Frame, readStack, SOURCE } from "./stack.js";
 import { millisecondsIn } from "./timings.js";
 import { foldFamilies } from "./trends.js";
+import { UntimedTable } from "./untimed.js";
 
 /** What one entry says of a failure. */
 export interface Account {
@@ -36,6 +37,8 @@ interface ServedRequest {
 /** The entries of one pattern that tell of trouble with one address, status or route. */
 export interface Trouble extends Account {
   stats: PatternStats;
+  /** Set if it has no times, and comes only at the end of its log. */
+  atEnd: { instance: string | undefined } | null;
   /** The service that a model takes it to be about. */
   saidToBeOf?: string | null;
 }
@@ -146,6 +149,7 @@ export class TroubleTable {
   /** Null where the sample holds all of its entry. Most samples are replaced, so those are read only at the end. */
   readonly #accounts = new WeakMap<Sample, Account | null>();
   readonly #routes = new Set<string>();
+  readonly #untimed = new UntimedTable();
   readonly #activity = new ActivityTable();
 
   constructor(window: TimeWindow) {
@@ -164,12 +168,14 @@ export class TroubleTable {
     // A 4xx is the client's mistake, whatever level it is logged at.
     if (!hasFailed || (served && served.status < 500)) {
       this.#groups.pass(entry);
+      this.#untimed.add(entry, null);
       return;
     }
 
     const variant = isRequest ? requestVariant(served) : callVariant(entry);
     if (variants.size < MAX_VARIANTS && !variants.has(variant)) variants.add(detached(variant));
     const group = this.#groups.add(entry, source, `${row.pattern} ${variants.has(variant) ? variant : "others"}`);
+    this.#untimed.add(entry, group);
     if (group) this.#activity.credit(entry, group);
     if (!group || this.#accounts.has(group.sample)) return;
     const isWhole = group.sample.raw === entry.raw && group.sample.message === entry.message;
@@ -183,6 +189,7 @@ export class TroubleTable {
       troubles: foldFamilies(patterns, members).map((stats) => ({
         ...(this.#accounts.get(stats.sample) ?? accountOf(stats.sample)),
         stats,
+        atEnd: stats.first === null ? this.#untimed.result(stats) : null,
       })),
       step,
       requestRows: [...this.#kinds].flatMap(([row, { isRequest }]) => (isRequest ? row : [])),

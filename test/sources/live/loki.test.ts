@@ -54,6 +54,11 @@ test.each([
   expect((await read("api")).entries.map((entry) => entry.instance)).toEqual([instance, "api-b"]);
 });
 
+test("a pod's line keeps its node", async () => {
+  const { read } = await lokiWith([line(AT, "INFO served", { app: "api", pod: "api-0", node_name: "node-1" })]);
+  expect((await read("api")).entries).toMatchObject([{ instance: "api-0", node: "node-1" }]);
+});
+
 test("takes the level of an OpenTelemetry record from its metadata", async () => {
   const { read } = await lokiWith([line(AT, "card declined", { service_name: "api", severity_text: "ERROR" })]);
   expect((await read("api")).entries).toMatchObject([{ level: "error", message: "card declined" }]);

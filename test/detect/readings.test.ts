@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { millisecondsIn } from "../../src/detect/logs/timings.js";
 import { complaintOf } from "../../src/detect/symptom.js";
+import { measured } from "../../src/sources/measures.js";
 
 test.each([
   ['{"msg":"request completed","responseTime":12.5}', 12.5],
@@ -41,4 +42,29 @@ test.each([
   ["Requests are slow or failing", "", null],
 ])("the alert %s complains of %s", (title, summary, wanted) => {
   expect(complaintOf({ title, summary })).toBe(wanted);
+});
+
+test.each([
+  ['cpu{instance="orders-2"}', { commonName: "cpu", instance: "orders-2" }],
+  [
+    'up{job="a",pod="cart-1",instance="10.0.0.1:80",node="n1"}',
+    { commonName: 'up{job="a"}', instance: "cart-1", node: "n1" },
+  ],
+  ['http_client_ms{instance="a-1",host="b"}', { commonName: 'http_client_ms{host="b"}', instance: "a-1" }],
+  ['sum(rate(errors{pod="cart-1"}[2m]))', { commonName: 'sum(rate(errors{pod="cart-1"}[2m]))' }],
+])("the series %s is of %j", (name, wanted) => {
+  const [{ commonName, instance, node }] = measured([{ name, times: [0], values: [1] }]);
+  expect({ commonName, instance, node }).toEqual(wanted);
+});
+
+test.each([
+  ["tornado_http_request_mean_seconds", { kind: "latency", milliseconds: 1000 }],
+  ["www.time_ms.upper_95", { kind: "latency", milliseconds: 1 }],
+  ["varnish_client_duration_seconds_p95", { kind: "latency", scope: "own" }],
+  ["http_client_duration_max_ms", { kind: "latency", scope: "outbound" }],
+  ["availability_age_secs", { kind: "saturation", of: "queue" }],
+  ["blocked_queries", { kind: "saturation", of: "locks" }],
+  ["sent_per_min", { kind: "other", form: "rate" }],
+])("%s measures %j", (name, wanted) => {
+  expect(measured([{ name, times: [0], values: [1] }])[0].measure).toMatchObject(wanted);
 });

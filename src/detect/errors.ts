@@ -26,6 +26,8 @@ export interface ErrorLines extends Deviation {
   client: Slug | null;
   /** They are so few that they could have come by chance. */
   isFew: boolean;
+  /** It is an exception, in a service that had logged no error before. However few, those are news. */
+  breaksQuiet: boolean;
   /** Those of this episode, by replica. */
   byReplica: Map<string, number>;
 }
@@ -85,6 +87,13 @@ function surpriseOf(
     (strays * Math.max(MINUTE, episode.last - episode.first)) / Math.max(MINUTE, until - (digest.first ?? 0));
   return Math.exp((-4 * expected) / 3 ** (Math.max(episode.moments, episode.count / FEW) - 1));
 }
+
+const breaksQuiet = (error: LoggedError, { errors }: ComparedLog): boolean =>
+  Boolean(error.mechanism?.thrown) &&
+  isError(error) &&
+  errors.every(
+    (other) => !isError(other) || (other.stats.first ?? 0) >= (error.episode?.first ?? Number.NaN) - MINUTE / 2,
+  );
 
 function strengthOf(error: LoggedError, log: ComparedLog): number {
   const volume = (1 + ramp(Math.log(error.episode?.count ?? error.stats.count), 0, Math.log(MANY))) / 2;
@@ -146,6 +155,7 @@ function linesOf(error: LoggedError, log: ComparedLog, evidence: Evidence, age: 
     calleeWorked: keptWorking(called, episode),
     rightPorts: address?.port && !ports.includes(address.port) ? ports : [],
     client: named.find(([name, how]) => how === "name" && name !== log.service)?.[0] ?? null,
+    breaksQuiet: breaksQuiet(error, log),
     isFew: episode !== null && episode.moments <= FEW,
     ...spreadOf(error, log, age),
   };

@@ -71,8 +71,11 @@ describe("the background", () => {
   });
 
   test("does not hide one new exception in a service that had none", async () => {
-    const ledger = { log: [...lines(FROM, TO, 2, "INFO booked"), line(-20, "ERROR KeyError: 'iban'")] };
-    const run = await assessed(shop({ web: { calls: ["orders", "search", "ledger"] }, ledger }));
+    const ledger = { log: [...lines(FROM, TO, 2, "INFO booked"), line(-41, "ERROR KeyError: 'iban'")] };
+    const log = served(1, from(-40, { error: "no answer came", share: 0.6 })).filter(
+      (text) => !text.includes("no answer"),
+    );
+    const run = await assessed(shop({ web: { log, calls: ["orders", "search", "ledger"] }, ledger }));
     expect(run.fault).toMatchObject({ name: "ledger" });
   });
 });

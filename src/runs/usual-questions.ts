@@ -48,16 +48,19 @@ const gapsIn = (states: SourceState[]) => [...new Set(states.filter(isIncomplete
 const unreadIn = (states: SourceState[]) =>
   gapsIn(states).length > 0 && `${listed(gapsIn(states))} could not be read in full, so something may be missing.`;
 
+/** None says yes or no, since "is it over?" is asked as often as "is it still happening?". */
 const VERDICTS = {
-  remains: "Yes, it is still happening.",
-  gone: "No, the symptoms have gone.",
-  unknown: "It cannot be told whether it is still happening.",
+  remains: (subject: string) => `The symptoms of ${subject} are still there.`,
+  gone: (subject: string) => `The symptoms of ${subject} have gone.`,
+  unknown: (subject: string) => `It cannot be told how things stand with ${subject}.`,
 };
 
-async function stillHappening(inquiry: Inquiry): Promise<Reply> {
+/** Of the service that the question names, or else of the whole incident. */
+async function stillHappening(inquiry: Inquiry, only?: Slug): Promise<Reply> {
   const { run, reader, context, moment, affected } = inquiry;
   const now = Date.now();
-  const symptoms = await noteSymptoms(reader, affected, context);
+  const noted = await noteSymptoms(reader, only ? [only] : affected, context);
+  const symptoms = noted.filter(({ service }) => !only || service.name === only);
   const { symptom, detail, seenAt } = await recheckSymptoms(reader, symptoms, { from: 0, to: now }, context);
   const window = { from: moment.window.from, at: now, to: now };
   async function newest(name: Slug, accepts?: (entry: Written) => boolean) {
@@ -65,17 +68,18 @@ async function stillHappening(inquiry: Inquiry): Promise<Reply> {
     const { lines } = await reader.search(target, { query: "", limit: 1, accepts }, context);
     return lines.map((line) => lineObservation(name, line));
   }
-  const ends = [...new Set([...affected.slice(0, 1), run.incident.service])];
+  const watched = only ?? run.incident.service;
+  const ends = only ? [only] : [...new Set([...affected.slice(0, 1), watched])];
   const [[last], ...errors] = await Promise.all([
-    newest(run.incident.service),
+    newest(watched),
     ...ends.map((name) => newest(name, (entry) => isAtLeast("error", entry))),
   ]);
   const seen: Observation = { kind: "state", source: "recheck", time: timestampOrNull(seenAt ?? now), text: detail };
   return {
     sentences: [
-      VERDICTS[symptom],
+      VERDICTS[symptom](only ?? "the incident"),
       detail,
-      symptom === "unknown" && last?.time && `The log of ${run.incident.service} ends at ${minute(last.time)}.`,
+      symptom === "unknown" && last?.time && `The log of ${watched} ends at ${minute(last.time)}.`,
       errors.flat().length > 0 && "The newest errors are cited, whatever their cause.",
     ],
     cited: [...(symptom === "unknown" ? [] : [seen]), ...errors.flat(), ...(last ? [last] : [])],
@@ -104,16 +108,18 @@ async function whatChanged(inquiry: Inquiry, named: Service[]): Promise<Reply> {
     ({ kind, suspect, source }) => kind === "change" && isAbout(suspect) && !states.some(({ name }) => name === source),
   );
   const [nearest] = changes;
-  const blamed = run.fault?.change;
+  const ties = [...(run.fault ? [run.fault] : []), ...run.other_faults].flatMap(({ name, change }) =>
+    change ? `the change to ${name} at ${clock(Date.parse(change.at))}` : [],
+  );
   return {
     sentences: [
       nearest
         ? `${plural(changes.length, "change")} ${changes.length === 1 ? "is" : "are"} recorded${scope}. The nearest was to ${nearest.item.service}, ${offsetFrom(Date.parse(nearest.item.at), onset)} ${mark}.`
         : states.length > 0
-          ? `No change is recorded${scope}.`
+          ? `No change ${states.some(isIncomplete) ? "was found" : "is recorded"}${scope}.`
           : `No source reports any change${scope}, so it is not known what changed. Report them by webhook, or in changes.yaml.`,
-      blamed
-        ? `The diagnosis ties the fault to the change to ${run.fault?.name} at ${clock(Date.parse(blamed.at))}.`
+      ties.length > 0
+        ? `The diagnosis ties ${run.fault?.change ? "the" : "a separate"} fault to ${ties.join(", and a separate fault to ")}.`
         : nearest && "The diagnosis ties no change to a fault; nearness alone does not make one the cause.",
       changes.length > MAX_CITED && `The nearest ${MAX_CITED} are cited.`,
       logged.length > 0 && "The logs show a restart or a reload that no record does.",
@@ -131,10 +137,11 @@ async function whoIsHit({ run, reader, context, moment, services, affected, caus
   const ordered = services.toSorted((a, b) => Number(onTheWay.has(b.name)) - Number(onTheWay.has(a.name)));
   const seen = await troubleOf(reader, { services: ordered.slice(0, MAX_LOOKED_AT), window: moment.window }, context);
   const others = seen.filter(({ name }) => name !== run.incident.service && name !== cause);
-  const [hit, quiet] = [
-    others.filter(({ signs }) => signs.length > 0),
-    others.filter(({ signs }) => signs.length === 0),
-  ];
+  const hit = others.filter(({ signs }) => signs.length > 0);
+  // The run also went by traces, by callers' errors and by errors older than the window, which this look does not.
+  const isNamed = (name: Slug) => affected.includes(name) || run.other_faults.some(({ service }) => service === name);
+  const named = others.filter(({ name, signs }) => signs.length === 0 && isNamed(name));
+  const quiet = others.filter(({ name, signs }) => signs.length === 0 && !isNamed(name));
   const wasSeen = ({ states }: (typeof seen)[number]) =>
     states.some(({ status }) => status === "ok") && !states.some(isIncomplete);
   const say = (lead: string, some: typeof seen) =>
@@ -158,7 +165,8 @@ async function whoIsHit({ run, reader, context, moment, services, affected, caus
         "In trouble too, perhaps for another reason",
         hit.filter(({ name }) => !onTheWay.has(name)),
       ),
-      say("No sign of trouble", quiet.filter(wasSeen)),
+      say("Named in the report, on other evidence", named),
+      say("No sign of new trouble", quiet.filter(wasSeen)),
       say(
         "Not known, for lack of logs and metrics that could be read in full",
         quiet.filter((one) => !wasSeen(one)),
@@ -175,8 +183,9 @@ async function whyNot(inquiry: Inquiry, service: Service): Promise<Reply> {
   const against = (suspect: Slug | undefined, most: number) =>
     run.findings.filter((one) => one.suspect === suspect).slice(0, most);
   const confidence = `with ${run.confidence} confidence`;
+  const judge = run.overruled ? "The model's answer" : "The diagnosis";
   if (name === cause)
-    return { sentences: [`The diagnosis does blame ${run.fault?.name}, ${confidence}.`], cited: against(name, 3) };
+    return { sentences: [`${judge} does blame ${run.fault?.name}, ${confidence}.`], cited: against(name, 3) };
 
   const [[{ signs = [], states = [] } = {}], { changes, onset, mark }] = await Promise.all([
     troubleOf(reader, { services: [service], window: moment.window }, context),
@@ -191,13 +200,13 @@ async function whyNot(inquiry: Inquiry, service: Service): Promise<Reply> {
     name === run.incident.service || affected.includes(name) || walk(run.incident.service, callees).has(name);
   const isSeparate = run.other_faults.some((fault) => fault.service === name);
   const change = changes.find(({ item }) => Date.parse(item.at) <= onset + MINUTE);
-  const wasRead = states.some(({ status }) => status === "ok");
+  const wasRead = states.some(({ status }) => status === "ok" || status === "truncated");
   return {
     sentences: [
       blamed
-        ? `The diagnosis blames ${blamed}, ${confidence}, rather than ${name}.`
-        : `The diagnosis names no cause, so it does not rule out ${name}.`,
-      isSeparate && `It does find a separate fault in ${name}.`,
+        ? `${judge} blames ${blamed}, ${confidence}, rather than ${name}.`
+        : `${judge} names no cause, so it does not rule out ${name}.`,
+      isSeparate && `The run did find a separate fault in ${name}.`,
       own && first
         ? `Among the suspects ${name} is number ${rank + 1}, with a score of ${own.score}${own === first ? "" : ` against ${first.score} for ${first.service}`}.`
         : `${name} is not among the suspects.`,
@@ -235,6 +244,9 @@ const ASKS = {
     /\b(?:why (?:not|\w+n t|\w+ (?:it |you )?not)|(?:could|can|might) (?:it|this|that) (?:not )?be|(?:what|how) about|ruled? out|sure it|(?:is|was) (?:it|the cause))\b|\bthe (?:root )?(?:cause|culprit)$|\bto blame$/,
 };
 
+/** "Is it safe to restart X?" has the words of a usual question, whose answer would pass for advice. */
+const ASKS_ADVICE = /^(?:should|shall)\b|\b(?:safe|ok(?:ay)? to)\b/;
+
 /** The services that the words name. `orders db` names `orders-db`, and not `orders` too. */
 function namedIn(words: string, services: Service[]): Service[] {
   let rest = ` ${words} `;
@@ -249,18 +261,21 @@ function namedIn(words: string, services: Service[]): Service[] {
     });
 }
 
-const MAX_RIVALS = 3;
+const MAX_NAMED = 3;
 
 async function repliesTo(question: string, inquiry: Inquiry): Promise<Reply[]> {
   const words = wordsOf(question);
   const named = namedIn(words, inquiry.services);
   // A service may be called `deploy-api`.
-  const rest = named.reduce((text, { name }) => text.replaceAll(wordsOf(name), "it"), words);
+  const rest = named.reduce((text, { name }) => text.replaceAll(` ${wordsOf(name)} `, " it "), ` ${words} `).trim();
+  if (ASKS_ADVICE.test(rest)) return [];
   const isOfChanges = ASKS.changed.test(rest);
   const isOfNow = ASKS.still.test(rest);
-  const rivals = ASKS.whyNot.test(rest) && !isOfChanges && !isOfNow ? named.slice(0, MAX_RIVALS) : [];
+  const few = named.slice(0, MAX_NAMED);
+  const rivals = ASKS.whyNot.test(rest) && !isOfChanges && !isOfNow ? few : [];
   return Promise.all([
-    ...(isOfNow ? [stillHappening(inquiry)] : []),
+    ...(isOfNow && few.length === 0 ? [stillHappening(inquiry)] : []),
+    ...(isOfNow ? few.map(({ name }) => stillHappening(inquiry, name)) : []),
     ...(isOfChanges ? [whatChanged(inquiry, named)] : []),
     ...(ASKS.hit.test(rest) && !(isOfChanges && !/\b(?:hit|affected|impacted)\b/.test(rest))
       ? [whoIsHit(inquiry)]

@@ -1,7 +1,10 @@
 import { expect, onTestFinished, test } from "vitest";
 import { triageGraph } from "../../graphs/index.js";
+import { EvidenceReader } from "../../src/gather/reader.js";
 import { createApp, loadConfig } from "../../src/index.js";
 import { summarize } from "../../src/report/summary.js";
+import { answerByRules } from "../../src/runs/usual-questions.js";
+import { RunScope } from "../../src/runtime/typed-node.js";
 import { unusedPort } from "../support/loopback.js";
 import { scriptedModel } from "../support/model.js";
 import { scratchFolder } from "../support/scratch.js";
@@ -79,7 +82,7 @@ test("what changed: every service's changes, the nearest first, redacted, with t
 test("who else is hit: those behind the cause, apart from other trouble, good health and the unseen", async () => {
   const followUp = await (await triaged()).ask("Who else is affected?");
   expect(followUp.answer).toMatch(
-    /report: kiosk\..*another reason: mailer\. No sign of trouble: search\..*search-db and sms\.$/,
+    /report: kiosk\..*another reason: mailer\. No sign of new trouble: search\..*search-db and sms\.$/,
   );
   expect(cited(followUp)).toMatch(/^kiosk logged .*HTTP 503.*\nmailer logged/);
 });
@@ -96,10 +99,14 @@ test("why not X: what counts for and against it, and never an all-clear for what
   expect((await ask("Why not booking?")).answer).toMatch(/^The diagnosis does blame booking/);
 });
 
-test("is it still happening: yes while the error comes, and no verdict from a log that has ended", async () => {
+test("is it still happening: no yes or no, only of what was asked, and no verdict from a log that has ended", async () => {
   const now = Math.floor((Date.now() - Date.parse(timeAt(0))) / 1000);
-  const going = await (await triaged(lines(now - 300, now, 5, `ERROR ${FAULT}`))).ask("Is it still happening?");
-  expect(going.answer).toMatch(/^Yes, it is still happening\. booking logged/);
+  const { ask } = await triaged(lines(now - 300, now, 5, `ERROR ${FAULT}`));
+  const going = await ask("Is it still happening?");
+  expect(going.answer).toMatch(/^The symptoms of the incident are still there\. booking logged/);
+  expect((await ask("Is it fixed?")).answer).toMatch(/^The symptoms of the incident are still there/);
+  expect((await ask("Is booking still failing?")).answer).toMatch(/^The symptoms of booking are still there/);
+  expect((await ask("Is search still down?")).answer).toMatch(/^It cannot be told how things stand with search/);
   expect(going.citations).toContainEqual(
     expect.objectContaining({ source: "logs/booking", time: timeAt(now - 5).replace(".000", "") }),
   );
@@ -110,8 +117,32 @@ test("is it still happening: yes while the error comes, and no verdict from a lo
 
 test("any other question gets the list, and a repeat that is under way is one question", async () => {
   const { app, run_id, ask } = await triaged();
-  for (const question of ["How do I fix it?", "Why not DNS?", "Is the disk of booking full?", "Should we stop search?"])
+  const advice = ["Should we stop search?", "Is it safe to restart booking?", "Should we undo the deploy?"];
+  for (const question of ["How do I fix it?", "Why not DNS?", "Is the disk of booking full?", ...advice])
     expect(await ask(question)).toMatchObject({ answer: expect.stringContaining("“Who else is hit?”"), citations: [] });
   await Promise.all([ask("What changed?"), ask("What changed?")]);
-  expect((await app.runs.get(run_id)).questions).toHaveLength(5);
+  expect((await app.runs.get(run_id)).questions).toHaveLength(7);
+});
+
+test("an answer does not deny what the run found, and says when that was a model's word", async () => {
+  const { app, run_id } = await triaged();
+  const found = await app.runs.get(run_id);
+  const change = { kind: "release", at: timeAt(-3000), summary: "search 2.0" };
+  const run = {
+    ...found,
+    fault: { ...found.fault, change: null, by: "model" },
+    overruled: { fault: null, confidence: "low" },
+    other_faults: [{ ...found.fault, name: "search", service: "search", change }],
+  };
+  const reader = new EvidenceReader(app.sources, 60);
+  const scope = new RunScope(
+    () => {},
+    async () => {},
+  );
+  const ask = async (question) =>
+    (await answerByRules(reader, { run, origin: null, question }, { signal: new AbortController().signal, scope }))
+      .answer;
+  expect(await ask("What changed?")).toContain("ties a separate fault to the change to search at 13:10:00");
+  expect(await ask("Who else is hit?")).toMatch(/on other evidence: search\. Not known/);
+  expect(await ask("Why not kiosk?")).toMatch(/^The model's answer blames booking/);
 });

@@ -166,6 +166,19 @@ test("GitHub's waiting, replaced and preview deployments change nothing", () => 
   ).toEqual(["shop/till deploy", "shop/ledger migration"]);
 });
 
+test("a deployment's payload names its place, also as a string or beside an odd field", () => {
+  const payloads = ['{"namespace":"bank"}', { namespace: "bank", cluster: { id: 1 }, service: "" }, "deploy it", null];
+  const changes = payloads.flatMap((payload) => parseGitHubPayload(undefined, gitHubBody({ payload }), {}));
+  expect(changes.map(({ namespace }) => namespace)).toEqual(["bank", "bank", undefined, undefined]);
+});
+
+test("what every change of an event repeats has a limit", () => {
+  const long = "ab ".repeat(10_000);
+  const [{ summary }] = parseArgoCdPayload(argoCdBody({ commit: { Author: "Bo", Message: long } }));
+  expect(summary.length).toBeLessThan(600);
+  expect(() => parseFluxPayload(fluxBody({ metadata: { repository: long } }))).toThrow(/metadata.repository.*500/);
+});
+
 test("Argo CD changes only what differed", () => {
   const resources = [
     synced("Deployment", "shop/ledger", "configured"),

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { FAILED_DEPLOY } from "../../domain/catalog.js";
 import { Refusal } from "../../domain/errors.js";
 import { toSlug } from "../../domain/ids.js";
-import { quoted } from "../../domain/text.js";
+import { parseJson, quoted } from "../../domain/text.js";
 import type { Rollout } from "../../incidents/changes.js";
 import { OutsideTime, parseOrRefuse } from "../parse.js";
 
@@ -15,6 +15,14 @@ export const GitHubQuery = z.object({
   namespace: Name.optional(),
   cluster: Name.optional(),
 });
+
+/** The payload is the deployer's own, an object or JSON in a string. One odd field must not lose the others. */
+function saidIn(payload: unknown): z.infer<typeof GitHubQuery> {
+  const json = typeof payload === "string" ? parseJson(payload) : { value: payload };
+  const fields = z.object({ value: z.record(z.string(), z.unknown()) }).safeParse(json).data?.value ?? {};
+  const given = GitHubQuery.keyof().options.filter((name) => Name.safeParse(fields[name]).success);
+  return GitHubQuery.parse(Object.fromEntries(given.map((name) => [name, fields[name]])));
+}
 
 /** The body of a `deployment_status` event. */
 export const GitHubPayload = z.object({
@@ -56,7 +64,7 @@ export function parseGitHubPayload(
   const { deployment_status: status, deployment, repository, workflow_run: run } = payload;
   const kind = KIND_OF_STATE.get(status.state);
   if (!kind || deployment.transient_environment || SERVES_NOBODY.test(deployment.environment)) return [];
-  const { service: name = repository.name, ...place } = { ...query, ...GitHubQuery.safeParse(deployment.payload).data };
+  const { service: name = repository.name, ...place } = { ...query, ...saidIn(deployment.payload) };
   const service = toSlug(name);
   if (!service) throw new Refusal("invalid", `${quoted(name)} is no service's name; add ?service=NAME to the URL.`);
   const title = deployment.description || run?.display_title;

@@ -4,6 +4,7 @@ import { Refusal } from "../../domain/errors.js";
 import { toSlug } from "../../domain/ids.js";
 import { placeOf } from "../../estate/place.js";
 import type { Rollout } from "../../incidents/changes.js";
+import { excerpt } from "../../safety/redact.js";
 import { OutsideTime, parseOrRefuse } from "../parse.js";
 
 /** Argo CD and Flux both apply many objects at once. Only the services whose objects differed were changed. */
@@ -51,7 +52,8 @@ function placeIn(labels: z.infer<typeof Labels>) {
 /** From a bare hash, `main@sha1:HASH` or `main/HASH`. A chart's version or an image's digest holds none. */
 const commitIn = (revision: string | undefined) => /(?:^|sha1:|\/)([0-9a-f]{40})$/.exec(revision ?? "")?.[1];
 
-const Source = z.object({ repoURL: z.string().max(500).optional() });
+const Remote = z.string().max(500).optional();
+const Source = z.object({ repoURL: Remote });
 
 /** Argo CD sends whatever its template says. This is the body of the one in deploy/changes/argocd.yaml. */
 export const ArgoCdPayload = z.object({
@@ -100,7 +102,8 @@ export function parseArgoCdPayload(value: unknown): Rollout[] {
   });
   const revisions = result.revisions ?? [result.revision];
   const index = revisions.findIndex(commitIn);
-  const title = details?.Message.split("\n", 1)[0] || (index < 0 && revisions.join(", "));
+  // Every change of the sync repeats it.
+  const title = excerpt(details?.Message.split("\n", 1)[0] || (index < 0 ? revisions.join(", ") : ""), 500);
   const { cluster, environment } = placeIn(payload.labels);
   const target = destination.name || destination.server?.replace(/^https?:\/\//, "");
   const isOwnCluster = !target || /^(?:in-cluster$|kubernetes\.default\.svc)/.test(target);
@@ -121,7 +124,7 @@ export const FluxPayload = z.object({
   timestamp: OutsideTime,
   reason: z.string(),
   message: z.string(),
-  metadata: Labels,
+  metadata: z.object({ repository: Remote }).catchall(z.string()).nullish(),
 });
 
 const KIND_OF_HELM_REASON = new Map([

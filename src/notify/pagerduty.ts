@@ -59,6 +59,9 @@ async function openPages({ read }: Client): Promise<z.infer<typeof Page>[]> {
   return pages;
 }
 
+/** A label's value that was redacted, cut or put on one line, or that JSON escapes, is not as the page has it. */
+const AS_SENT = /^(?:[\w .:/=@+-]+|[^\s"\\<>&…[\p{C}]+)$/u;
+
 /** Alertmanager and Grafana put each alert's labels in a page's details, as lines or, more lately, as JSON. */
 function isPageOf(alerts: IncidentAlert[], { id, first_trigger_log_entry: trigger }: z.infer<typeof Page>): boolean {
   const details = JSON.stringify(trigger?.channel?.details ?? "").replaceAll('\\"', '"');
@@ -67,8 +70,7 @@ function isPageOf(alerts: IncidentAlert[], { id, first_trigger_log_entry: trigge
     text.includes(` - ${name} = ${value}\\n`) || text.includes(`"${name}":"${value}"`);
   return alerts.some(({ name, labels }) => {
     if (labels[PAGE_LABEL] || !name) return labels[PAGE_LABEL] === id;
-    // A value that was redacted or cut, or that JSON escapes, is not as the page has it.
-    const plain = Object.entries({ ...labels, alertname: name }).filter(([, value]) => /^[\w .:/=@+-]+$/.test(value));
+    const plain = Object.entries({ ...labels, alertname: name }).filter(([, value]) => AS_SENT.test(value));
     return plain.length > 0 && listed.some((text) => plain.every((label) => isIn(text, label)));
   });
 }

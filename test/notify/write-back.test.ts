@@ -104,6 +104,16 @@ test.skipIf(!ALERTMANAGER)("an alert from Alertmanager finds the page that the s
   await expect.poll(api.notes).toEqual([[LOCKED], [LOCKED]]);
 });
 
+test("a label in another script, or with punctuation, tells two pages apart", async () => {
+  const api = await pagerDuty();
+  const service = await serveLedger(api.env);
+  const labels = (team, route) => ({ ...alert().labels, team, route });
+  const pages = [labels("订单", "/a/{id}"), labels("支付", "/b/{id}"), labels("支付", "/a/{id}")];
+  for (const [at, labels] of pages.entries()) api.open(`Q${at}`, { firing: JSON.stringify([{ labels }]) });
+  await service.post("/v1/alerts/alertmanager", alertmanagerBody(alert({ labels: pages[2] })));
+  await expect.poll(api.notes).toEqual([[], [], [LOCKED]]);
+});
+
 async function chatRooms() {
   const heard = [];
   const url = await standIn(({ method, url, body }, response) => {

@@ -117,6 +117,21 @@ function nodesOf({ nodes, logs, metrics }: ServiceReading): Map<string, string> 
   ]);
 }
 
+/** The services that a log's errors show it to call. While its look-ups fail, the resolver is one. */
+const failedCalls = (log: ComparedLog | undefined, resolver: Slug | undefined): Slug[] =>
+  (log?.errors ?? []).flatMap(({ callee, mechanism, episode }) => [
+    ...(callee && (mechanism?.side === "callee" || callee.by === "library") ? [callee.service] : []),
+    ...(resolver && mechanism?.kind === "dns" && episode?.novelty && !episode.ended ? [resolver] : []),
+  ]);
+
+/** The services that its metrics of outbound calls name. */
+function measuredCalls(reading: ServiceReading | undefined, mentionsIn: MentionFinder): Slug[] {
+  const names = reading?.metrics.flatMap(({ item }) => (item.measure.scope === "outbound" ? item.commonName : []));
+  return [...new Set(names)].flatMap((name) =>
+    [...mentionsIn(name)].flatMap(([callee, how]) => (how === "name" ? callee : [])),
+  );
+}
+
 export async function prepareEvidence({
   incident,
   window,
@@ -136,32 +151,20 @@ export async function prepareEvidence({
   const mentionsIn = mentionFinder(services.flatMap(({ name, kind }) => (kind === NODE ? [] : name)));
   nameCallees({ estate: estateOf(services), mentionsIn, logs });
 
-  const resolver = services.find(isResolver)?.name;
-  const failedCalls = (service: Service) =>
-    (isServer(service) ? [] : (logs.get(service.name)?.errors ?? [])).flatMap(({ callee, mechanism, episode }) =>
-      mechanism?.side === "callee" || callee?.by === "library"
-        ? [
-            callee?.service ?? [],
-            (mechanism?.kind === "dns" && episode?.novelty && !episode.ended && resolver) || [],
-          ].flat()
-        : [],
-    );
-  const measuredCalls = ({ name }: Service) =>
-    [
-      ...new Set(
-        byName.get(name)?.metrics.flatMap(({ item }) => (item.measure.scope === "outbound" ? item.commonName : [])),
-      ),
-    ].flatMap((metric) => [...mentionsIn(metric)].flatMap(([callee, how]) => (how === "name" ? callee : [])));
   const byName = new Map(readings.map((reading) => [reading.service.name, reading]));
   const nodes = new Map(readings.map((reading) => [reading.service.name, nodesOf(reading)]));
   const series = seriesOf(readings, compared, mentionsIn);
-  const timedBy = groupBy(
-    [...series].flatMap(([callee, own]) =>
-      [...new Set(own.map(({ item }) => item.loggedBy))].map((caller) => ({ caller, callee })),
-    ),
-    ({ caller }) => caller,
+  const resolver = services.find(isResolver)?.name;
+  // A service that times another in its log calls it.
+  const timed = [...series].flatMap(([callee, own]) =>
+    own.flatMap(({ item: { loggedBy } }) => (loggedBy ? { loggedBy, callee } : [])),
   );
-  const balancedCalls = ({ name }: Service) => timedBy.get(name)?.map(({ callee }) => callee) ?? [];
+  const timedBy = groupBy(timed, ({ loggedBy }) => loggedBy);
+  const seenCalls = (service: Service) => [
+    ...(isServer(service) ? [] : failedCalls(logs.get(service.name), resolver)),
+    ...measuredCalls(byName.get(service.name), mentionsIn),
+    ...(timedBy.get(service.name) ?? []).map(({ callee }) => callee),
+  ];
   const peers = [...series].flatMap(([service, own]) =>
     [...groupBy(own, ({ source, item }) => `${source} ${item.commonName}`).values()].map((alike) => ({
       service,
@@ -174,11 +177,7 @@ export async function prepareEvidence({
     subject,
     states: [...readings.flatMap((reading) => reading.states), ...states],
     readings: byName,
-    estate: estateOf(
-      services,
-      (service) => [...failedCalls(service), ...measuredCalls(service), ...balancedCalls(service)],
-      (name) => nodes.get(name) ?? new Map(),
-    ),
+    estate: estateOf(services, seenCalls, (name) => nodes.get(name) ?? new Map()),
     mentionsIn,
     logs,
     series,

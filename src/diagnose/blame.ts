@@ -22,7 +22,7 @@ export type Inference =
   /** These are slow, and share a node. */
   /** `rival` is the one node from which they are all called, if nothing shows that it is well. */
   | { by: "node"; among: Slug[]; rival: string | undefined }
-  | { by: "queue"; queue: Anomaly }
+  | { by: "queue"; queue: Anomaly; isInServer: boolean }
   /** It is one of those that empty the queue, and nothing shows whether they still do. */
   | { by: "workers"; among: Slug[] }
   /** The callee that it cannot reach goes on serving. */

@@ -58,7 +58,11 @@ export function blameSilence(anomaly: Anomaly & { type: "log-ends" | "work-ends"
   });
   const mechanism = mechanismNamed("stalled-consumer");
   if (queue && !instance)
-    return blameOf(anomaly, "indirect", 1, { weight: P.indirect, mechanism, inference: { by: "queue", queue } });
+    return blameOf(anomaly, "indirect", 1, {
+      weight: P.indirect,
+      mechanism,
+      inference: { by: "queue", queue, isInServer: servers.includes(queue.service) },
+    });
   if (isWorker && isBusy && !instance && alert.complaint === "backlog")
     return blameOf(anomaly, "indirect", 1, { mechanism });
   if (instance) return blameOf(anomaly, "indirect", 1 / 2);

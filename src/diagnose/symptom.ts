@@ -86,7 +86,7 @@ function fitOf(blame: Blame, symptom: Symptom, { alert }: Scene): number {
     downTo(episode?.compared ? P.unlikely : P.explained, mechanism.lasts ? 0 : lived),
     downTo(2 * P.unlikely, late),
     downTo(P.unlikely, Number(cannotDelay)),
-    downTo(P.unlikely, statesCause || anomaly.breaksQuiet ? 0 : isTooFew),
+    downTo(P.unlikely, statesCause || (anomaly.breaksQuiet && isFirst) ? 0 : isTooFew),
   ];
   return doubts.reduce((all, doubt) => all * doubt);
 }

@@ -135,7 +135,7 @@ function ofLoggedShift(service: string, shift: MetricShift): Description {
   const label = kind === "latency" ? "Milliseconds taken, by the log" : "Requests a second, by the log";
   return {
     kind: "log",
-    text: `In the log of ${loggedBy}, ${period(onset, last)}, ${clause}${peers ? PEERS[peers] : ""}`,
+    text: `${clause}, ${period(onset, last)}${peers ? PEERS[peers] : ""}`,
     clause,
     chart: seriesChart(points),
     sample: () => seriesSample(undefined, label, points, [onset]),

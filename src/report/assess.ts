@@ -3,7 +3,7 @@ import type { Evidence } from "../detect/evidence.js";
 import { type Blame, isWordless } from "../diagnose/blame.js";
 import { type Diagnosis, diagnose } from "../diagnose/diagnose.js";
 import type { Tie } from "../diagnose/ties.js";
-import type { Assessment, Finding } from "../domain/assessment.js";
+import { type Assessment, type Finding, TELLING_WEIGHT } from "../domain/assessment.js";
 import { type Slug, UNKNOWN_SERVICE } from "../domain/ids.js";
 import { groupBy } from "../domain/statistics.js";
 import { timestampOrNull } from "../domain/time.js";
@@ -15,6 +15,10 @@ import type { Sampled } from "./samples.js";
 
 /** Fainter evidence is noise to a reader, though it may still tip a score. */
 const FAINTEST = 0.02;
+
+/** An error or a shift that hardly stands out from its own past. */
+const isStray = ({ anomaly: { type, strength }, weight }: Blame): boolean =>
+  weight < TELLING_WEIGHT && (type === "error" ? strength < 0.25 : type === "shift" && strength < 0.1);
 
 const firstOfEach = (blames: Blame[], keyOf: (blame: Blame) => string): Blame[] =>
   [...groupBy(blames, keyOf).values()].flatMap((same) => same.slice(0, 1));
@@ -29,7 +33,9 @@ const varied = (blames: Blame[]): Blame[] =>
 /** The evidence as a reader needs it: the cause, how it shows on the way to the alert, its rivals, and then the rest. */
 function inReadingOrder({ blames, cause, others, suspects, history }: Diagnosis, affected: Slug[]): Blame[] {
   const past = new Set(history.map(({ anomaly }) => anomaly));
-  const current = blames.filter((blame) => blame.weight >= FAINTEST && !isWordless(blame) && !past.has(blame.anomaly));
+  const current = blames.filter(
+    (blame) => blame.weight >= FAINTEST && !isWordless(blame) && !isStray(blame) && !past.has(blame.anomaly),
+  );
   const telling = varied(firstOfEach(current, ({ service, anomaly }) => `${service} ${anomaly.topic}`));
   const own = telling.filter((blame) => cause.blames.includes(blame));
   const strong = own.filter(({ weight }) => weight >= (own[0]?.weight ?? 0) / 10);

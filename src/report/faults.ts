@@ -97,7 +97,7 @@ function troubleOf(blame: Blame): string {
   if (anomaly.type === "shift" && !explains && USED[anomaly.shift.kind])
     return `is using more ${USED[anomaly.shift.kind]} than before`;
   if (inference?.by === "health") return `cannot reach ${inference.callee}`;
-  if (inference?.by === "queue") return `${mechanism.means} from ${inference.queue.service}`;
+  if (inference?.by === "queue" && inference.isInServer) return `${mechanism.means} from ${inference.queue.service}`;
   if (anomaly.type === "process" && mechanism.name === "stopped" && anomaly.ended !== null)
     return "was stopped for a while";
   if (anomaly.type === "error" && mechanism.name === "wrong-address") return misdirection(anomaly);

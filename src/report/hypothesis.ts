@@ -78,7 +78,7 @@ function impact({ way, cause, began }: Diagnosis, { logs, incident }: Evidence):
   for (const service of [incident.service, ...(way ?? [cause.service]).toReversed()]) {
     const log = logs.get(service);
     const failed = (log?.errors ?? []).flatMap(({ served, episode, stats }) =>
-      served && served.status >= 500 && episode && episode.novelty > 0 && episode.last >= (began ?? 0)
+      served && served.status >= 500 && episode && episode.novelty >= 1 / 2 && episode.last >= (began ?? 0)
         ? { ...served, ...episode, stats }
         : [],
     );
@@ -125,7 +125,7 @@ function alsoFailing({ elsewhere, confidence }: Diagnosis): string {
     ({ main, score }) =>
       main &&
       (confidence === "low" || (main.explains && main.caught !== "readily")) &&
-      (score >= PARAMETERS.thin || main.anomaly.isStanding),
+      (score >= PARAMETERS.thin || (main.anomaly.isStanding && main.signal !== "new-errors")),
   );
   if (!worst?.main) return "";
   const more = others.length > 0 ? ` There is trouble in ${listed(others.map(({ service }) => service))} too.` : "";

@@ -11,7 +11,6 @@ import { Slug, UNKNOWN_SERVICE } from "../domain/ids.js";
 import type { Incident } from "../domain/incident.js";
 import { hasRecovered } from "../domain/recovery.js";
 import type { Report } from "../domain/run.js";
-import { MINUTE } from "../domain/time.js";
 import { looksLikeOrders } from "../safety/injection.js";
 import { type Citable, findCitable, recordOf } from "./citations.js";
 import { namedIn } from "./claims.js";
@@ -27,7 +26,6 @@ export const Advice = z.strictObject({
 export type Advice = z.infer<typeof Advice>;
 
 const MAX_EVIDENCE = 6;
-const RECENT_CHANGE_MS = 20 * MINUTE;
 
 const MAX_STEPS = 50;
 
@@ -83,10 +81,10 @@ export function rulesReport(input: {
 }): Report {
   const { incident, assessment, advice, observations } = input;
   const { affected_services: affected } = assessment;
-  const isOld = (time: string | null) => Date.parse(incident.opened_at) - Date.parse(time ?? "") > RECENT_CHANGE_MS;
-  // An old change to a service that only suffered says nothing of the cause.
-  const supports = ({ kind, suspect, time }: Finding) =>
-    suspect === affected[0] || (affected.includes(suspect) && !(kind === "change" && isOld(time)));
+  // A change to a service that only suffered says nothing of the cause, unless that has a fault of its own.
+  const supports = ({ kind, suspect }: Finding) =>
+    suspect === affected[0] ||
+    (affected.includes(suspect) && (kind !== "change" || causingChange(assessment, suspect)));
   const cited = assessment.findings
     .filter((finding) => supports(finding) && !looksLikeOrders(finding.text))
     .flatMap((finding) => findCitable(observations, finding) ?? [])

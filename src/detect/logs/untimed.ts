@@ -31,7 +31,7 @@ export class UntimedTable {
   result(row: PatternStats): { instance: string | undefined } | null {
     const late = [...this.#files].filter(([, { entries, rows }]) => {
       const { first = 0, last = Number.NEGATIVE_INFINITY } = rows.get(row) ?? {};
-      return last > entries - END && (first > entries / 2 || entries <= END);
+      return last > entries - END && first > entries / 2;
     });
     const [[instance, file] = [], another] = late;
     const isAlone = !another && this.#files.size > 1 && (file?.rows.get(row)?.count ?? 0) >= END / 4;

@@ -36,20 +36,17 @@ const MAX_CALLEES = 12;
 const keyOf = (writer: Slug, { stats: { pattern, sample } }: Trouble) =>
   `${writer} ${pattern} ${sample.message.match(/\p{Lo}+/gu)?.join("") ?? ""}`;
 
-function unknownErrors(evidence: Evidence, { confidence, fault, suspects }: Assessment): ErrorLines[] {
+function unknownErrors(evidence: Evidence, { suspects }: Assessment): ErrorLines[] {
   const fresh = errorLines(evidence)
     .filter(({ age, strength }) => age === "new" && strength >= LEAST_STRENGTH)
     .filter(({ ended }) => ended === null || ended >= evidence.window.at - RECENT_MS);
   // What a program writes around an error that is known is mostly a part of it.
   const isBesideKnown = ({ service, strength }: ErrorLines) =>
     fresh.some((other) => other.service === service && explains(other.mechanism) && other.strength >= strength / 2);
-  const mayMatter = ({ service }: ErrorLines) =>
-    confidence === "high"
-      ? fault?.kind === "errors" && service === fault.service
-      : suspects.some((suspect) => suspect.service === service);
+  const isSuspected = ({ service }: ErrorLines) => suspects.some((suspect) => suspect.service === service);
   const unknown = fresh
     .filter(({ mechanism, error, readsLikeOrders }) => mechanism.vague && !error.served && !readsLikeOrders)
-    .filter((lines) => mayMatter(lines) && !isBesideKnown(lines) && /\p{L}/u.test(lines.error.stats.sample.message))
+    .filter((lines) => isSuspected(lines) && !isBesideKnown(lines) && /\p{L}/u.test(lines.error.stats.sample.message))
     .sort((a, b) => b.strength - a.strength);
   // Each writer's strongest comes before any second, since the caller that only relays an error is often the loudest.
   const leading = [...groupBy(unknown, ({ service }) => service).values()].flatMap((own) => own.slice(0, 1));
@@ -82,10 +79,11 @@ function readingsInWords(errors: ErrorLines[], meanings: Map<string, Meaning>): 
 }
 
 /**
- * The diagnosis with a model's reading of the unknown errors; null if that changes neither the culprit nor its kind of
- * fault. A reading is weaker than the table's, so whatever it blames anew is at most of medium confidence.
+ * The diagnosis with a model's reading of the unknown errors; null unless that moves the blame. A small model often
+ * takes one kind of fault for another, so a reading touches no diagnosis that is sure, and makes none sure.
  */
 export async function reassess(gathered: Gathered, evidence: Evidence, before: Assessment, interpret: Interpreter) {
+  if (before.confidence === "high") return null;
   const errors = unknownErrors(evidence, before);
   const meanings = await interpret(
     errors.map(({ service, error }) => ({
@@ -95,20 +93,15 @@ export async function reassess(gathered: Gathered, evidence: Evidence, before: A
       message: excerpt(error.stats.sample.message, MAX_MESSAGE_CHARS),
     })),
   );
-  const mechanisms = [...meanings.values()].flatMap((meaning) => mechanismFor(meaning) ?? []);
-  if (mechanisms.length === 0) return null;
+  if (![...meanings.values()].some(mechanismFor)) return null;
 
   const after = await assess(await prepareEvidence(withMeanings(gathered, meanings)));
   const { fault, confidence, hypothesis } = after.assessment;
-  const isSameCulprit = fault?.name === before.fault?.name;
-  if (!fault || (isSameCulprit && fault.kind === before.fault?.kind)) return null;
-  const wasSure = before.confidence === "high";
-  // A sure diagnosis gives way only if what it took for the writer's own error was a failed call.
-  if (wasSure && !isSameCulprit && !mechanisms.some(({ side }) => side === "callee")) return null;
+  if (!fault || fault.name === (before.fault?.name ?? before.affected_services[0])) return null;
   const assessment: Assessment = {
     ...after.assessment,
     fault: { ...fault, by: "model_reading" },
-    confidence: confidence === "high" && !(wasSure && isSameCulprit) ? "medium" : confidence,
+    confidence: confidence === "high" ? "medium" : confidence,
     hypothesis: `${hypothesis} ${readingsInWords(errors, meanings)}`,
   };
   return { ...after, assessment };

@@ -44,6 +44,7 @@ test("a reading moves the blame, is shown as the model's, and is paid for once",
 test.each([
   ["prose", reads("It is German.")],
   ["a kind that was not offered", reads({ kind: "gremlins", whose: "mailer" })],
+  ["a reading that leaves the blame where it was", reads({ kind: "disk_full", whose: "tickets" })],
   ["a reading that says nothing", reads({ kind: "other", whose: "mailer" })],
   ["a server's error", (request, response) => asksMeaning(request) && !replyJson(response, {}, 503)],
 ])("%s costs only the reading", async (_, intercept) => {
@@ -57,10 +58,10 @@ test("a reading cannot blame a service that the writer does not call", async () 
   expect(JSON.stringify([run.fault, run.suspects])).not.toContain("billing");
 });
 
-test("a reading may give a sure diagnosis its kind", async () => {
+test("nothing is asked where the diagnosis is sure", async () => {
   const AGENT_DATA_DIR = smallShop({ files: { "logs/booking.log": failing("Kein Speicherplatz mehr auf dem Gerät") } });
-  const { run } = await triageShop({ intercept: reads({ kind: "disk_full", whose: "tickets" }) }, { AGENT_DATA_DIR });
-  expect(run).toMatchObject({ fault: { name: "booking", kind: "disk", by: "model_reading" }, confidence: "high" });
+  const { run, model } = await triageShop({}, { AGENT_DATA_DIR });
+  expect([run.confidence, model.requests.length]).toEqual(["high", 1]);
 });
 
 test.each([
@@ -86,7 +87,10 @@ test("an agent that never stops has that many turns fewer", async () => {
 test("a known error of an earlier episode does not keep a new one from being read", async () => {
   const earlier = lines(steps(-900, 2, 40), "ERROR write failed: No space left on device");
   const AGENT_DATA_DIR = smallShop({
-    files: { "logs/booking.log": `${(failing(REFUSED) + earlier).trim().split("\n").sort().join("\n")}\n` },
+    files: {
+      "logs/booking.log": healthy,
+      "logs/tickets.log": `${(failing(REFUSED) + earlier).trim().split("\n").sort().join("\n")}\n`,
+    },
   });
   expect((await triageShop({}, { AGENT_DATA_DIR })).model.requests.filter(asksMeaning)).toHaveLength(1);
 });

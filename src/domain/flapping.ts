@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Severity } from "./incident.js";
+import { type Incident, Severity } from "./incident.js";
 import { HOUR, Timestamp } from "./time.js";
 
 /** An alert that begins again within this time of its last beginning has come back, and is no new trouble. */
@@ -18,9 +18,22 @@ export type Firings = z.infer<typeof Firings>;
 
 export const isFlapping = ({ count }: Firings): boolean => count >= FLAPS_FROM;
 
-/** The alert that has come back most often, if it flaps. */
-export const flappingOf = (firings: Firings[] = []): Firings | null =>
-  firings.filter(isFlapping).sort((a, b) => b.count - a.count)[0] ?? null;
+/** `firings` go on counting from the workload's earlier incidents. */
+interface Counted {
+  incident: Incident;
+  firings?: Firings[];
+}
+
+/** Those that have begun within this incident. */
+export const ownFirings = ({ incident, firings = [] }: Counted): Firings[] =>
+  firings.filter(({ last_at }) => Date.parse(last_at) >= Date.parse(incident.opened_at));
+
+/** The alert of these incidents that has come back most often, if it flaps. */
+export const flappingOf = (...records: Counted[]): Firings | null =>
+  records
+    .flatMap(ownFirings)
+    .filter(isFlapping)
+    .sort((a, b) => b.count - a.count)[0] ?? null;
 
 const MAX_KINDS = 20;
 

@@ -14,7 +14,16 @@ import { type IncidentRecord, incidentBatch, loadIncidents } from "../store/reco
 import { reminderRow } from "../store/records/reminders.js";
 import { digestKey, mergeBatches, type Stored } from "../store/records/rows.js";
 import { aboutAlert, believable, byImportance, type ClassifiedAlert, describeIncident, isAhead } from "./alerts.js";
-import { begun, counted, joined, quietAfter, regraded, STEADY_AFTER_MS } from "./later-alerts.js";
+import {
+  afterQuiet,
+  begun,
+  counted,
+  hasComeBack,
+  joined,
+  quietAfter,
+  regraded,
+  STEADY_AFTER_MS,
+} from "./later-alerts.js";
 
 /** Records of one kind as they were read, with the changes made to them since. */
 class Drafts<Key, Value> {
@@ -194,26 +203,32 @@ function fire(
 
   const latest = changes.workloads.get(workload);
   const previous = latest && changes.incidents.get(latest.incident_id);
+  const begins = {
+    alert: key,
+    starts_at: alert.starts_at,
+    status: "firing",
+    seen_at: now(),
+    about: aboutAlert(incoming),
+    never_repeats: alert.sender === "pagerduty" || undefined,
+    changed_at: alert.changed_at,
+  } as const;
   let record = previous;
-  if (!record || record.incident.status === "resolved") {
+  // A quiet incident waits only for alerts that come back. Any other is new trouble, of which people must be told.
+  if (
+    !record ||
+    record.incident.status === "resolved" ||
+    (record.quiet && !hasComeBack(record.firings, incoming, begins))
+  ) {
     const id = limits.takeId();
     applied.turnedAway ||= id === null;
     if (id === null) return null;
+    if (record?.quiet) changes.incidents.set(afterQuiet(record, record.quiet.since));
     record = describeIncident(id, incoming);
     changes.workloads.set({ workload, incident_id: id });
     applied.opened.add(id);
   }
   const incident_id = record.incident.id;
-  const fired: Episode = {
-    alert: key,
-    starts_at: alert.starts_at,
-    status: "firing",
-    incident_id,
-    seen_at: now(),
-    about: aboutAlert(incoming),
-    never_repeats: alert.sender === "pagerduty" || undefined,
-    changed_at: alert.changed_at,
-  };
+  const fired: Episode = { ...begins, incident_id };
   changes.episodes.set(fired);
   changes.incidents.set(
     record === previous
@@ -246,7 +261,12 @@ function standIn(changes: PendingChanges, incoming: ClassifiedAlert, applied: Ap
   const about = { name: "AlertsLeftOut", summary: leftOutAdvice(count), severity: "SEV3", labels: {} } as const;
   const starts_at = held?.starts_at ?? now();
   changes.episodes.set({ alert: key, starts_at, status: "firing", incident_id: id, seen_at: now(), about });
-  changes.incidents.set({ ...record, alerts_left_out: count, firing_alerts: record.firing_alerts + (held ? 0 : 1) });
+  changes.incidents.set({
+    ...record,
+    quiet: undefined,
+    alerts_left_out: count,
+    firing_alerts: record.firing_alerts + (held ? 0 : 1),
+  });
   if (!held) applied.heldOpen.add(id);
 }
 

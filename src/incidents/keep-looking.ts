@@ -1,4 +1,4 @@
-import { RETURNS_WITHIN_MS } from "../domain/flapping.js";
+import { isFlapping, RETURNS_WITHIN_MS } from "../domain/flapping.js";
 import {
   isFinished,
   isSecondLook,
@@ -16,7 +16,7 @@ import { type Reminder, reminderRow, remindersDueBy } from "../store/records/rem
 import { loadReview } from "../store/records/reviews.js";
 import { mergeBatches } from "../store/records/rows.js";
 import { loadLatestRuns, runBatch } from "../store/records/runs.js";
-import { STEADY_AFTER_MS } from "./later-alerts.js";
+import { afterQuiet, STEADY_AFTER_MS } from "./later-alerts.js";
 import { withdrawProposals } from "./proposals.js";
 
 /** What time alone does to an open incident: it is looked at again, or its flapping alert has stayed away and it ends. */
@@ -42,12 +42,18 @@ function unsureUntil({ firing_alerts }: IncidentRecord, runs: Run[]): number | n
 }
 
 /** When to triage a flapping alert, whose cause may not be what it was: once it fires steadily, and otherwise hourly. */
-function deferredUntil({ deferred, firing_kinds }: IncidentRecord, [latest]: Run[]): number | null {
+function deferredUntil({ deferred, firing_kinds, firings = [] }: IncidentRecord, [latest]: Run[]): number | null {
   if (!deferred) return null;
   if (!latest || Date.now() - endOf(latest) >= RETURNS_WITHIN_MS) return 0;
-  return firing_kinds.some(({ kind }) => kind === deferred.kind)
-    ? Date.parse(deferred.heard_at) + STEADY_AFTER_MS
-    : null;
+  // Those that began while it fired wait behind it.
+  const behind = firings.filter(
+    (each) =>
+      isFlapping(each) && each.kind !== deferred.kind && Date.parse(each.last_at) >= Date.parse(deferred.alert.at),
+  );
+  const starts = [{ kind: deferred.kind, last_at: deferred.heard_at }, ...behind]
+    .filter(({ kind }) => firing_kinds.some((each) => each.kind === kind))
+    .map(({ last_at }) => Date.parse(last_at));
+  return starts.length > 0 ? Math.min(...starts) + STEADY_AFTER_MS : null;
 }
 
 async function remind(context: AppContext, { id, removal }: Reminder): Promise<void> {
@@ -57,8 +63,7 @@ async function remind(context: AppContext, { id, removal }: Reminder): Promise<v
 
   const { quiet, deferred, ...record } = stored.record;
   if (quiet && record.firing_alerts <= 0 && Date.parse(quiet.until) <= Date.now()) {
-    const incident = { ...record.incident, status: "resolved", resolved_at: quiet.since } as const;
-    const ending = incidentBatch(stored, { ...record, incident });
+    const ending = incidentBatch(stored, afterQuiet(stored.record, quiet.since));
     if (await store.commit(mergeBatches([ending, removal]))) await withdrawProposals(context, [id]);
     return;
   }

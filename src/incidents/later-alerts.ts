@@ -1,4 +1,4 @@
-import { isFlapping, RETURNS_WITHIN_MS, withFiring } from "../domain/flapping.js";
+import { type Firings, isFlapping, ownFirings, RETURNS_WITHIN_MS, withFiring } from "../domain/flapping.js";
 import { MAX_TITLE_LENGTH, type Severity } from "../domain/incident.js";
 import { worstOf } from "../domain/outage.js";
 import { clip } from "../domain/text.js";
@@ -16,8 +16,10 @@ const SERVES_MS = 5 * MINUTE;
 /** A flapping alert that fires for this long may have a new cause. */
 export const STEADY_AFTER_MS = 10 * MINUTE;
 
+type Named = Pick<Episode, "alert" | "about">;
+
 /** Alerts of one name are one kind. One with no name, such as a PagerDuty incident, is a kind of its own. */
-const kindOf = ({ alert, about }: Episode) => about?.name ?? alert;
+const kindOf = ({ alert, about }: Named) => about?.name ?? alert;
 
 /** With `episode` counted among the firing alerts, or no longer. */
 export function counted(record: IncidentRecord, episode: Episode, change: 1 | -1): IncidentRecord {
@@ -29,7 +31,7 @@ export function counted(record: IncidentRecord, episode: Episode, change: 1 | -1
   return { ...record, firing_kinds, firing_alerts: record.firing_alerts + change };
 }
 
-const firingOf = ({ alert, severity }: ClassifiedAlert, episode: Episode) => ({
+const firingOf = ({ alert, severity }: ClassifiedAlert, episode: Named) => ({
   kind: kindOf(episode),
   severity,
   at: believable(alert.changed_at ?? alert.starts_at),
@@ -37,6 +39,10 @@ const firingOf = ({ alert, severity }: ClassifiedAlert, episode: Episode) => ({
 
 const FLAPPING = " (flapping)";
 const flappingTitle = (title: string) => clip(title, MAX_TITLE_LENGTH - FLAPPING.length) + FLAPPING;
+
+/** Whether the alert has begun within the hour, by these `firings`. */
+export const hasComeBack = (firings: Firings[] | undefined, incoming: ClassifiedAlert, episode: Named): boolean =>
+  withFiring(firings, firingOf(incoming, episode))[0].count > 1;
 
 /** A new incident with its first episode. `previous` is the last one on its workload, whose alert may have come back. */
 export function begun(
@@ -49,16 +55,26 @@ export function begun(
   const { incident } = record;
   const [own] = firings;
   const title = isFlapping(own) ? flappingTitle(incident.title) : incident.title;
-  const follows = own.count > 1 ? previous?.incident.id : undefined;
+  const follows = previous && hasComeBack(ownFirings(previous), incoming, episode) ? previous.incident.id : undefined;
   return { ...counted(record, episode, 1), incident: { ...incident, title }, firings, follows };
 }
 
 /** For an incident whose last alert ended at `since`: how long to wait for one that flaps, if any does. */
-export function quietAfter({ firings = [] }: IncidentRecord, since: string): IncidentRecord["quiet"] {
-  const lastFlap = Math.max(...firings.filter(isFlapping).map(({ last_at }) => Date.parse(last_at)));
+export function quietAfter(record: IncidentRecord, since: string): IncidentRecord["quiet"] {
+  const lastFlap = Math.max(
+    ...ownFirings(record)
+      .filter(isFlapping)
+      .map(({ last_at }) => Date.parse(last_at)),
+  );
   const waitMs = RETURNS_WITHIN_MS - Math.max(0, Date.parse(since) - lastFlap);
   return waitMs > 0 ? { since, until: toTimestamp(Date.now() + waitMs) } : undefined;
 }
+
+/** The incident as it ends when the wait for its flapping alert is over. */
+export const afterQuiet = ({ quiet, deferred, ...record }: IncidentRecord, since: string): IncidentRecord => ({
+  ...record,
+  incident: { ...record.incident, status: "resolved", resolved_at: since },
+});
 
 function raised(record: IncidentRecord, { alert, severity }: ClassifiedAlert): IncidentRecord {
   const { incident } = record;
@@ -78,7 +94,7 @@ const serves = (triaged: Moment, other: Moment) =>
 
 /**
  * With a new episode. Unless one of its kind that is as severe already fires, it is to be triaged at its own time:
- * at once, or only now and then if it flaps.
+ * at once, or only now and then if it flaps and does not raise the severity.
  * `isOpening` says that the incident's first triage is not even stored yet.
  */
 export function joined(
@@ -101,7 +117,9 @@ export function joined(
   const { incident, origin } = describeIncident(record.incident.id, incoming);
   const { title, summary } = incident;
   const later = { ...moment, title, summary, brief: alertInBrief(alert), is_worst: asSevere.length === 0 };
-  if (isFlapping(firings[0])) {
+  if (isFlapping(firings[0]) && severity >= record.incident.severity) {
+    // One that has been firing for longer must not have its wait begun again.
+    if (record.firing_kinds.some((each) => each.kind === record.deferred?.kind)) return after;
     const alert = { ...later, title: flappingTitle(title) };
     return { ...after, deferred: { alert, origin, kind, heard_at: toTimestamp(Date.now()) } };
   }

@@ -37,8 +37,8 @@ export interface Triaged extends Pick<Handling, "owner" | "acknowledged"> {
   note: string | null;
   suspected: Review["first_suspect"];
   flapping: Firings | null;
-  /** Since when no alert has fired, while it is held open because one flaps. */
-  quietSince: string | null;
+  /** While no alert fires, and it is held open because one flaps. */
+  quiet: { since: string; until: string } | null;
 }
 
 export type Totals = Record<Severity, number>;
@@ -181,8 +181,11 @@ export async function describe(context: AppContext, incident: Incident, listed?:
   const [[stored], [latest = null]] = await Promise.all([loadIncidents(store, [incident.id]), runs(1)]);
   const reported =
     !latest || speaksForIncident(latest) ? latest : ((await runs(RUNS_SEARCHED)).find(speaksForIncident) ?? null);
-  const { origin = null, severity_rise: rise = null, firings, quiet } = stored?.record ?? {};
-  const flaps = { flapping: flappingOf(firings), quietSince: (incident.status !== "resolved" && quiet?.since) || null };
+  const { origin = null, severity_rise: rise = null, quiet } = stored?.record ?? {};
+  const flaps = {
+    flapping: stored ? flappingOf(stored.record) : null,
+    quiet: (incident.status !== "resolved" && quiet) || null,
+  };
   const own = serviceNames(origin ? [{ name: incident.service, raw_name: origin.workload }] : []);
   const names = { ...reported?.service_names, ...own, ...(listed ?? (await listedNames(context))) };
   const review = (await ifReadable(loadReview(store, incident)))?.record;
@@ -240,9 +243,9 @@ export function causeOf({ confirmed, reported, suspected, names }: Triaged): Cau
 }
 
 /** Null unless an alert of the incident flaps. */
-export function flapText({ flapping, quietSince }: Triaged): string | null {
-  const quiet = quietSince ? `, and has been quiet since ${minute(quietSince)}` : "";
-  return flapping && `Flapping: it fired ${flapping.count} times from ${minute(flapping.first_at)}${quiet}`;
+export function flapText({ flapping, quiet }: Pick<Triaged, "flapping" | "quiet">): string | null {
+  const since = quiet ? `, and has been quiet since ${minute(quiet.since)}` : "";
+  return flapping && `Flapping: it fired ${flapping.count} times from ${minute(flapping.first_at)}${since}`;
 }
 
 type UnresolvedQuery = Filter & { outage?: string; page: number; limit: number };

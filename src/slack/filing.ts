@@ -85,7 +85,7 @@ async function resumable(context: AppContext, record: IncidentRecord, previous: 
   const outage = outage_id ? await loadOutage(store, outage_id) : null;
   const isFree = outage ? (await asItStands(context, outage.record)).outage.ended_at : incident_id === previous.id;
   const isAnother = fault && confidence !== "low" && faults.length > 0 && !isAmong(fault, faults);
-  return isFree && (!isAnother || flappingOf(record.firings)) ? stored : null;
+  return isFree && (!isAnother || flappingOf(record)) ? stored : null;
 }
 
 interface Placing {
@@ -112,7 +112,7 @@ async function place(context: AppContext, { record, run, own, previous, channel 
   const resumed = !own && previous && (await resumable(context, record, previous, run));
   if (resumed) {
     const { posted, news: waiting } = resumed.record;
-    const isBack = !flappingOf(record.firings) || posted?.standing.is_flapping;
+    const isBack = !flappingOf(record) || posted?.standing.is_flapping;
     const back = isBack ? [news(`:red_circle: It came back, as ${incident.id}`, [], { is_urgent: true })] : [];
     const reopened = posted && { ...posted, standing: { ...posted.standing, is_over: false } };
     const after = { ...resumed.record, ...subject, proposers: [], posted: reopened, news: [...waiting, ...back] };

@@ -118,7 +118,7 @@ export async function loadPicture(context: AppContext, thread: Thread): Promise<
     openedAt: byTime(incidents.map(({ opened_at }) => opened_at))[0] ?? lead.opened_at,
     endedAt,
     isFiring: (endedAt ? records : unresolved).some(({ firing_alerts }) => firing_alerts > 0),
-    flapping: flappingOf(records.flatMap(({ firings = [] }) => firings)),
+    flapping: flappingOf(...records),
     quiet: quiet.length === open.length ? quiet[0] : undefined,
     untriaged: unresolved.flatMap(({ untriaged }) => untriaged.map(({ alert }) => `${alert.severity}: ${alert.brief}`)),
     isAcknowledged: ofOpen.every(({ acknowledged }) => acknowledged),

@@ -138,6 +138,56 @@ describe("an alert that flaps", () => {
     expect(await app.fire(firing(52, { alertname: "Down", severity: "critical" }))).toHaveLength(1);
   });
 
+  it("does not take in another alert while it is quiet, nor call that one flapping", async () => {
+    const app = await ledgerApp();
+    for (const minutes of [0, 1.25, 2.5]) await flap(app, minutes, { severity: "critical" });
+    const [{ incident_id: held }] = await app.all();
+    await app.after(0);
+    const told = app.slack.length;
+    const [{ incident_id: other }] = await flap(app, 4, { alertname: "Slow" });
+    await app.after(0);
+    expect(await app.incidents.get(held)).toMatchObject({ status: "resolved", resolved_at: minutesIn(3.5) });
+    expect(await app.incidents.history(other)).toMatchObject({ incident: { status: "resolved" }, flapping: null });
+    expect(JSON.stringify(app.slack.slice(told))).toContain("Slow");
+  });
+
+  it("is not quiet while alerts that were left out may fire", async () => {
+    const app = await ledgerApp();
+    for (const minutes of [0, 2, 4]) await flap(app, minutes);
+    const { incidents } = await app.incidents.ingest([{ ...ended(firing(4), 5), group: { key: "all", left_out: 3 } }]);
+    expect(await app.incidents.history(incidents[0])).toMatchObject({ alerts: { firing: 1 }, quiet: null });
+  });
+
+  it("is one incident in the end with another that takes turns with it", async () => {
+    const app = await ledgerApp();
+    for (let turn = 0; turn < 10; turn++) await flap(app, 2 * turn, turn % 2 ? { alertname: "Slow" } : {});
+    expect(new Set((await app.all()).map(({ incident_id }) => incident_id)).size).toBe(5);
+  });
+
+  it("is triaged at once, and told of, when it raises the severity", async () => {
+    const app = await ledgerApp();
+    for (const minutes of [0, 2]) await flap(app, minutes, { severity: "critical" });
+    await app.fire(firing(3, { alertname: "Slow" }));
+    app.goTo(4);
+    const [run] = await app.fire(firing(4, { severity: "critical" }));
+    await app.after(0);
+    expect(run.incident.severity).toBe("SEV1");
+    expect(JSON.stringify(app.slack)).toContain(run.run_id);
+  });
+
+  it.each([
+    ["first", "HighErrorRate", "Slow"],
+    ["second", "Slow", "HighErrorRate"],
+  ])("is triaged when it lasts, as the %s of two that flap", async (_, ...names) => {
+    const app = await ledgerApp(lines(0.125, -1, 60, `ERROR ${FULL}`));
+    await app.fire(firing(0, { alertname: "DiskFull" }));
+    for (const [index, alertname] of [...names, ...names].entries()) await flap(app, index + 1, { alertname });
+    const before = (await app.after(MINUTE)).length;
+    for (const alertname of names) await app.fire(firing(6, { alertname }));
+    await app.fire(ended(firing(6, { alertname: "Slow" }), 6));
+    expect(await app.after(11 * MINUTE)).toHaveLength(before + 1);
+  });
+
   it("keeps its proposal between firings, and does not make it again once it is rejected", async () => {
     const app = await ledgerApp(lines(0.125, -1, 60, `ERROR ${FULL}`), { AGENT_ENTRYPOINT: "coordinator" });
     for (const minutes of [0, 2]) await flap(app, minutes);

@@ -31,7 +31,7 @@ export const IncidentRecord = z.strictObject({
   follows: IncidentId.optional(),
   /** None of its alerts fires, but one flaps, so it stays open until this has lasted. */
   quiet: z.strictObject({ since: Timestamp, until: Timestamp }).optional(),
-  /** The latest firing of a flapping alert, which has had no triage, and when it arrived. */
+  /** The firing of a flapping alert that has had no triage, and when it arrived: the latest, unless an earlier one goes on. */
   deferred: Later.extend({ kind: z.string(), heard_at: Timestamp }).optional(),
 });
 export type IncidentRecord = z.infer<typeof IncidentRecord>;

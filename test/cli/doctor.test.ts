@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { checkModel } from "../../src/cli/doctor/model.js";
+import { loadConfig } from "../../src/config/config.js";
 import { replyJson, standIn, unusedPort } from "../support/loopback.js";
 import { calls, completion, says } from "../support/model.js";
 import { spawnTriage, triage } from "../support/processes.js";
@@ -36,6 +38,13 @@ test("a model that calls no tools, behind a window that is too small, is found o
   expect(code).toBe(1);
   expect(checks["tool calling"]).toMatchObject({ status: "failed", cure: expect.stringContaining("workflow") });
   expect(checks["context window"]).toMatchObject({ status: "failed", detail: expect.stringContaining("only 2048") });
+});
+
+test("a model that nobody configured, and that does not run, is only a warning", async () => {
+  const config = loadConfig({ OPENAI_BASE_URL: `http://127.0.0.1:${await unusedPort()}/v1` });
+  expect(await checkModel({ ...config, modelIsOptional: true })).toMatchObject([
+    { status: "warning", cure: expect.stringContaining("To add a model") },
+  ]);
 });
 
 test("each part that is down fails with its cure", async () => {

@@ -2,6 +2,7 @@ import type { Config } from "../../config/config.js";
 import { plural } from "../../domain/text.js";
 import { type ChatRequest, ModelFailure, type Provider, type Reply, type ToolSpec } from "../../models/chat.js";
 import { attempt, loadProvider } from "../../models/model.js";
+import { hasNoModel, howToAddModel } from "../../models/presence.js";
 import { cureFor, LARGER_WINDOW } from "../../models/refusals.js";
 import { replyTokens } from "../../models/window.js";
 import { about, type Diagnosis } from "./diagnosis.js";
@@ -76,6 +77,11 @@ export async function checkModel(config: Config): Promise<Diagnosis[]> {
   const found = about("model");
   if (config.AGENT_MODEL_PROVIDER === "none") {
     return [found("skipped", "the provider is none, so the rules analyst writes the reports")];
+  }
+  if (await hasNoModel(config)) {
+    return [
+      found("warning", "none is configured or running, so the rules analyst writes the reports", howToAddModel(config)),
+    ];
   }
   const provider = await loadProvider(config);
   const ask = promptSender(provider, config);

@@ -3,7 +3,7 @@ import type { Config } from "../config/config.js";
 import type { Action, AuditEntry, DeclaredAction, Proposal } from "../domain/action.js";
 import { Refusal } from "../domain/errors.js";
 import type { Run } from "../domain/run.js";
-import { quoted } from "../domain/text.js";
+import { minute, quoted } from "../domain/text.js";
 import { SECOND, toTimestamp } from "../domain/time.js";
 import { actorName, excerpt } from "../safety/redact.js";
 import type { Sources } from "../sources/ports.js";
@@ -89,7 +89,7 @@ export const hasExpired = (action: Action): boolean => Date.now() >= Date.parse(
 export const isWithdrawn = ({ status, action }: Run): boolean =>
   action?.status === "expired" && status !== "failed" && !hasExpired(action);
 
-export const expiryReason = (action: Action): string => `The proposal expired at ${action.expires_at}.`;
+export const expiryReason = (action: Action): string => `The proposal expired at ${minute(action.expires_at)}.`;
 
 /** The effect that was sealed at the proposal, if nothing stands in its way. */
 export function checkAction(action: Action, seal: string | null, now: Circumstances): Effect | Obstacle {
@@ -172,7 +172,9 @@ export function pendingAction({ run_id, status, action }: Run, { action_id }: De
   if (!action) throw conflict(`Run ${run_id} has proposed no action; it is ${status}.`);
   if (action.decision) {
     const verdict = action.status === "rejected" ? "rejected" : "approved";
-    throw conflict(`Run ${run_id} is already decided: ${action.decision.by} ${verdict} it at ${action.decision.at}.`);
+    throw conflict(
+      `Run ${run_id} is already decided: ${action.decision.by} ${verdict} it at ${minute(action.decision.at)}.`,
+    );
   }
   if (action.status === "expired" && status !== "failed") {
     if (!hasExpired(action)) throw conflict(`The proposal of ${run_id} is closed. ${action.result}`);

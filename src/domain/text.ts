@@ -68,6 +68,12 @@ export function parseJson(text: string): { value: unknown } | { error: string } 
 /** A `Timestamp` for people, to the minute. */
 export const minute = (time: string): string => `${time.slice(0, 16).replace("T", " ")} UTC`;
 
+const ISO_TIME = /`[^`]*`|"[^"]*"|(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z/g;
+
+/** For our own sentences, which give times as programs read them. What they quote stays as it is. */
+export const readableTimes = (text: string): string =>
+  text.replace(ISO_TIME, (quote, date, time) => (date ? `${date} ${time} UTC` : quote));
+
 /** A name as lower-case words between single spaces, however it was joined. */
 export const wordsOf = (name: string): string =>
   name

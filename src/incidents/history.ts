@@ -5,7 +5,7 @@ import type { IncidentId } from "../domain/ids.js";
 import type { Incident, IncidentAlert, Origin, SeverityRise } from "../domain/incident.js";
 import { type ServiceNames, spell } from "../domain/names.js";
 import type { Run } from "../domain/run.js";
-import { plural } from "../domain/text.js";
+import { plural, readableTimes } from "../domain/text.js";
 import { correctedRun } from "../runs/corrected.js";
 import type { AppContext } from "../runs/revise.js";
 import type { Page, PageQuery } from "../runs/runs.js";
@@ -16,7 +16,7 @@ import { loadIncidents } from "../store/records/incidents.js";
 import { loadReview, type Review } from "../store/records/reviews.js";
 import { listRuns } from "../store/records/runs.js";
 import { wasRight } from "./accuracy.js";
-import { describe } from "./overview.js";
+import { describe, type Triaged } from "./overview.js";
 
 export interface AlertPage extends Page<IncidentAlert> {
   /** On all pages. */
@@ -24,7 +24,9 @@ export interface AlertPage extends Page<IncidentAlert> {
 }
 
 /** All that is known of one incident, for its page and its post-mortem. Lists hold their first page. */
-export interface History extends Pick<Review, "first_suspect" | "resolved_by" | "detached" | keyof Handling> {
+export interface History
+  extends Pick<Review, "first_suspect" | "resolved_by" | "detached" | keyof Handling>,
+    Pick<Triaged, "flapping" | "quiet"> {
   incident: Incident;
   origin: Origin | null;
   severity_rise: SeverityRise | null;
@@ -57,7 +59,7 @@ export async function alertPage(context: AppContext, id: IncidentId, query: Page
 export async function loadHistory(context: AppContext, id: IncidentId): Promise<History> {
   const { store, sources, telemetry } = context;
   const incident = await requireIncident(sources, id);
-  const [{ origin, rise, names, reported }, review, alerts, ended, runs] = await Promise.all([
+  const [{ origin, rise, names, reported, flapping, quiet }, review, alerts, ended, runs] = await Promise.all([
     describe(context, incident),
     loadReview(store, incident),
     alertPage(context, id, { limit: ALERTS_SHOWN }),
@@ -70,6 +72,8 @@ export async function loadHistory(context: AppContext, id: IncidentId): Promise<
     incident,
     origin,
     severity_rise: rise,
+    flapping,
+    quiet,
     alerts: { ...alerts, ended },
     runs,
     reported: reported && (await correctedRun(context, reported)),
@@ -95,4 +99,14 @@ export function firstVerdict({ first_suspect: first, conclusion, say }: History)
   const suspected = `The first triage suspected ${say(first.service)}, with ${first.confidence} confidence`;
   if (!conclusion?.cause || conclusion.cause === FALSE_ALARM) return `${suspected}.`;
   return `${suspected}, and was ${wasRight(first, conclusion.cause) ? "right" : "wrong"}.`;
+}
+
+/** What is said of an action stays as it is, since it quotes the command that ran and its output. */
+export function auditDetail(
+  { event, action, detail }: Pick<AuditEntry, "event" | "action" | "detail">,
+  names?: ServiceNames,
+) {
+  const isOurs = !action || event === "expired" || event === "refused" || event === "verified";
+  if (isOurs) return readableTimes(spell(detail, names));
+  return event === "proposed" ? detail.replace(/^.*? Effect: /, (reason) => spell(reason, names)) : detail;
 }

@@ -5,14 +5,14 @@ import { causeInWords } from "../domain/handling.js";
 import type { IncidentId } from "../domain/ids.js";
 import type { Incident, IncidentAlert } from "../domain/incident.js";
 import { groupBy } from "../domain/statistics.js";
-import { clip, duration, oneLine, plural } from "../domain/text.js";
+import { clip, duration, oneLine, plural, readableTimes } from "../domain/text.js";
 import { MINUTE } from "../domain/time.js";
 import { accountOf } from "../report/account.js";
 import { precedentText, summarize } from "../report/summary.js";
 import type { AppContext } from "../runs/revise.js";
 import { loadAccounts } from "../store/records/accounts.js";
 import { listRuns } from "../store/records/runs.js";
-import { alertCount, firstVerdict, type History, loadHistory } from "./history.js";
+import { alertCount, auditDetail, firstVerdict, type History, loadHistory } from "./history.js";
 
 /** A draft for a person to finish. It states what is on record, and marks the rest as theirs to write. */
 
@@ -59,7 +59,7 @@ function cause(history: History, accounts: Account[]): (string | null)[] {
   const { conclusion } = history;
   const note = conclusion?.note?.split("\n").map((line) => `> ${text(line)}`.trim());
   const findings = accounts.flatMap(({ cause: found, created_at }) =>
-    found ? { at: created_at, said: `${found.service} (${found.certainty}): ${found.hypothesis}` } : [],
+    found ? { at: created_at, said: `${found.service} (${found.certainty}): ${readableTimes(found.hypothesis)}` } : [],
   );
   return [
     conclusion?.cause
@@ -168,14 +168,16 @@ function evidence(accounts: Account[]): string[] {
       lines
         .map(({ text: line, source }, index) => `${index + 1}. ${text(line)}${source ? ` (${text(source)})` : ""}`)
         .join("\n"),
-      bullets(remarks.map(text)),
+      bullets(remarks.map(readableTimes).map(text)),
     ],
   );
 }
 
-function decisions({ audit, say }: History): string {
+function decisions({ audit, names, say }: History): string {
   const entries = audit.filter(({ action }) => action !== null).toReversed();
-  const lines = entries.map((entry) => `${time(entry.at)} UTC: ${text(`${say(happened(entry))} ${entry.detail}`)}`);
+  const lines = entries.map(
+    (entry) => `${time(entry.at)} UTC: ${text(`${say(happened(entry))} ${auditDetail(entry, names)}`)}`,
+  );
   return bullets(lines) || "No action was proposed.";
 }
 

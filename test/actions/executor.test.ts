@@ -51,7 +51,7 @@ describe("a clearance", () => {
   it.each([
     ["nobody approved", { action: { status: "proposed", decision: null } }, /Nobody has approved/],
     ["it was rejected", { action: { status: "rejected" } }, /Nobody has approved/],
-    ["it has expired", { action: { expires_at: "2020-01-01T00:00:00Z" } }, /expired at 2020/],
+    ["it has expired", { action: { expires_at: "2020-01-01T00:00:00Z" } }, /expired at 2020-01-01 00:00 UTC/],
     ["the kill switch is on", { now: { writesDisabled: true } }, /AGENT_WRITES_DISABLED/],
     ["the incident is over", { now: { needless: "INC-7 is resolved" } }, /INC-7 is resolved/],
     ["the command was edited", { now: { declared: declare({ ...effect, argv: ["drop"] }) } }, /has changed/],

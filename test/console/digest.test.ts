@@ -136,6 +136,11 @@ test("an alert that flaps is said to, and a proposal that waits is handed over",
   const { open, recurring } = await digest();
   expect([open, recurring.slice(0, 1)]).toMatchObject([[{ flapping }], [{ flapping }]]);
   expect((await service.get("/incidents")).text).toContain(flapping);
+  await send({ ...firing(6), status: "resolved", endsAt: toTimestamp(NOW + 13 * 60_000) });
+  expect((await service.get(`/incidents/${open[0].incident_id}`)).text).toMatch(
+    /has been quiet since 2026-03-04 10:13 UTC.*If that lasts, it is resolved at/s,
+  );
+  expect((await triage(["incident", open[0].incident_id], service.settings)).stdout).toMatch(/Flapping: .*quiet/s);
 });
 
 test("the list is searched by words, id, cause, outage and dates, a page at a time", async () => {

@@ -166,3 +166,12 @@ test("no page that a link leads to shows a name as code points, or a time of our
   }
   expect([...paths].join(" ")).toMatch(/digest.*accuracy.*evidence/);
 });
+
+test("a diagnosis gives times as people read them", async () => {
+  const service = await serveLedger({}, { "logs/ledger.log": "2020-01-01T00:00:00Z INFO started\n" });
+  const { json } = await service.post("/v1/alerts/alertmanager", alertmanagerBody(alert()));
+  await runReaches(service, json.runs[0], "done");
+  for (const path of [`/incidents/${json.incidents[0]}`, `/runs/${json.runs[0]}`]) {
+    expect(wordsOf(await service.get(path))).toMatch(/nothing in logs\/ledger \([^)]*covers 2020-01-01 00:00:00 UTC/);
+  }
+});

@@ -189,6 +189,16 @@ describe("the post-mortem", () => {
     expect(decisions).toContain(`on-call approved restart on ledger. ${YES.reason}`);
   });
 
+  it("gives times as people read them", async () => {
+    const files = { "logs/ledger.log": "2020-01-01T00:00:00Z INFO started\n" };
+    const { incidents, runs } = await openApp(ledgerFolder({ files }).settings);
+    const { id } = await incidents.openFromAlerts([FIRING]);
+    await runs.triage({ incident_id: id });
+    const draft = await incidents.postMortem(id);
+    expect(draft).toContain("the log covers 2020-01-01 00:00:00 UTC");
+    expect(draft).not.toMatch(/\dT\d/);
+  });
+
   it("keeps outside text as text", async () => {
     const links = "https://evil.example/a_b url:http://a.example/~b,https://例.jp `www.c.example` to:@all @team";
     const markup = `<img src=x> [a](b) ![c](d) *e* _f_ \`g\` | h ~~i~~ &amp; ${links} snake_case`;

@@ -12,6 +12,7 @@ import { unknownCauseText } from "../../incidents/causes.js";
 import { firingAlerts, firstVerdict } from "../../incidents/history.js";
 import type { Operations } from "../../incidents/incidents.js";
 import { firingText } from "../../incidents/outages.js";
+import { flapText } from "../../incidents/overview.js";
 import { summarize } from "../../report/summary.js";
 import { incidentIdArgument, timeArgument } from "../../tools/arguments.js";
 import type { Invocation } from "../invocation.js";
@@ -48,12 +49,13 @@ const stateOf = (end: string | null) => (end ? `resolved, as of ${readableTime(e
 async function incidentStanding({ incidents, outages }: App, id: IncidentId): Promise<Standing> {
   const [history, outage] = await Promise.all([incidents.history(id), outages.of(id)]);
   const { incident, origin, names, detached, say } = history;
-  const [place, firing] = [placeInWords(origin ?? {}), firingAlerts(history)];
+  const [place, firing, flapping] = [placeInWords(origin ?? {}), firingAlerts(history), flapText(history)];
   const isOver = incident.status === "resolved";
   const lines = [
     `${incident.severity} on ${say(incident.service)}${place && ` in ${place}`}: ${say(incident.title)}`,
     ...handlingLines(history, names),
     firstVerdict(history),
+    flapping && `${flapping}.`,
     firing && (isOver ? `${firing} Repeats will not reopen it, but triage reopen ${id} does.` : firing),
     outage &&
       outage.incident_count > 1 &&

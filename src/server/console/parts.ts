@@ -3,7 +3,7 @@ import type { Action, Verification } from "../../domain/action.js";
 import { Severity } from "../../domain/incident.js";
 import { type ServiceNames, spell } from "../../domain/names.js";
 import type { Run, RunStatus } from "../../domain/run.js";
-import { clip, oneLine } from "../../domain/text.js";
+import { clip, oneLine, readableTimes } from "../../domain/text.js";
 import { DAY, HOUR, MINUTE, SECOND } from "../../domain/time.js";
 import { ACTION_STATUS, type Cause, type Notice, type Tone } from "../../report/summary.js";
 import { link } from "./paths.js";
@@ -64,12 +64,6 @@ export const runBadges = ({ status, action, degraded, analyst }: Run): Html =>
   html`${badge(...(status === "done" && action ? fateOf(action) : RUN_STATUS[status]))}
   ${degraded && badge("Degraded", "bad")}
   ${analyst === "rules" && html`<span class="badge outline">Rules only</span>`}`;
-
-const ISO_TIME = /`[^`]*`|"[^"]*"|(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z/g;
-
-/** For our own sentences, which give times as programs read them. What they quote stays as it is. */
-export const readableTimes = (text: string): string =>
-  text.replace(ISO_TIME, (quote, date, time) => (date ? `${date} ${time} UTC` : quote));
 
 /** Outside text with its lines, and with no other control or direction-changing character. */
 const keptLines = (text: string) =>

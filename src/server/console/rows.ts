@@ -5,6 +5,7 @@ import { Severity } from "../../domain/incident.js";
 import { type ServiceNames, spell } from "../../domain/names.js";
 import type { Run } from "../../domain/run.js";
 import { clip, oneLine } from "../../domain/text.js";
+import { auditDetail } from "../../incidents/history.js";
 import { causeOf, flapText, type Triaged } from "../../incidents/overview.js";
 import { handlerOf } from "../../report/digest.js";
 import { summarize, type Tone } from "../../report/summary.js";
@@ -16,7 +17,6 @@ import {
   type Html,
   hint,
   prose,
-  readableTimes,
   relativeTime,
   runBadges,
   serviceLink,
@@ -127,20 +127,13 @@ const TONES: Partial<Record<AuditEntry["event"], Tone>> = {
   expired: "warn",
 };
 
-/** What is said of an action stays as it is, since it quotes the command that ran and its output. */
-function detailOf({ event, action, detail }: Pick<AuditEntry, "event" | "action" | "detail">, names?: ServiceNames) {
-  const isOurs = !action || event === "expired" || event === "refused" || event === "verified";
-  if (isOurs) return readableTimes(spell(detail, names));
-  return event === "proposed" ? detail.replace(/^.*? Effect: /, (reason) => spell(reason, names)) : detail;
-}
-
 const entryRow = ({ at, event, actor, run_id, incident_id, action, detail }: AuditEntry, names?: ServiceNames) =>
   html`<li id="${event}-${run_id}-${at}">
     <span class="muted small">${fullTime(at)}</span>
     <span>${badge(event, TONES[event])}</span>
     <div>
       <p><strong>${actor}</strong> · <a href="${action || event === "cancelled" ? runLink(run_id) : incidentLink(incident_id)}">${incident_id}</a>${action && ` · ${action.name} on ${spell(action.service, names)}`}</p>
-      <p class="muted">${prose(detailOf({ event, action, detail }, names))}</p>
+      <p class="muted">${prose(auditDetail({ event, action, detail }, names))}</p>
     </div>
   </li>`;
 

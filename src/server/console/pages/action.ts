@@ -3,20 +3,9 @@ import type { Action } from "../../../domain/action.js";
 import { placeInWords } from "../../../domain/incident.js";
 import { spell } from "../../../domain/names.js";
 import type { Run } from "../../../domain/run.js";
-import { clipMiddle } from "../../../domain/text.js";
+import { clipMiddle, readableTimes } from "../../../domain/text.js";
 import type { ActionSummary } from "../../../report/summary.js";
-import {
-  badge,
-  callout,
-  fold,
-  fullTime,
-  type Html,
-  noticeCallout,
-  postForm,
-  prose,
-  readableTimes,
-  relativeTime,
-} from "../parts.js";
+import { badge, callout, fold, fullTime, type Html, noticeCallout, postForm, prose, relativeTime } from "../parts.js";
 import type { Visit } from "../session.js";
 
 interface Deciding {

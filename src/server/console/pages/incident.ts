@@ -2,9 +2,10 @@ import { html } from "hono/html";
 import type { App } from "../../../app.js";
 import { placeInWords } from "../../../domain/incident.js";
 import { isFinished, type Run } from "../../../domain/run.js";
-import { clip, duration, oneLine } from "../../../domain/text.js";
+import { clip, duration, oneLine, readableTimes } from "../../../domain/text.js";
 import { alertCount, firingAlerts, firstVerdict, type History } from "../../../incidents/history.js";
 import type { OutageDetail } from "../../../incidents/outages.js";
+import { flapText } from "../../../incidents/overview.js";
 import { riseNotice, summarize } from "../../../report/summary.js";
 import { AlertQuery, Nothing } from "../../api/schemas.js";
 import { INCIDENT_ID, idIn } from "../../http/input.js";
@@ -66,12 +67,15 @@ function heading(visit: Visit, { incident, origin, resolved_by, runs, names, say
 }
 
 function notices(history: History, outage: OutageDetail | null) {
-  const { incident, severity_rise, alerts, runs } = history;
+  const { incident, severity_rise, alerts, runs, quiet } = history;
+  const flapping = flapText(history);
   const waiting = runs.items.find(({ status }) => status === "awaiting_approval");
   const action = waiting && summarize(waiting).action;
   const stillFires = incident.status === "resolved" && alerts.firing > 0;
   return html`<div id="notices" class="stack">${[
     severity_rise && noticeCallout(riseNotice(severity_rise)),
+    flapping &&
+      callout("warn", `${flapping}.`, quiet && html`If that lasts, it is resolved at ${fullTime(quiet.until)}.`),
     action &&
       callout("warn", `${action.headline}:`, html`${action.name}. <a href="${runLink(waiting.run_id)}">Review it</a>`),
     stillFires && callout("warn", "It was resolved while it still had alerts.", `${alertCount(history)}.`),
@@ -94,7 +98,7 @@ function lastCause(history: History): Html {
   const { label, culprit, hypothesis, rulesView } = summary.answer.cause;
   const eyebrow = history.conclusion?.cause ? "The last report named" : label;
   return card({ id: "cause", heading: causeHeading(eyebrow, culprit, summary.answer.cause) }, [
-    html`<p>${prose(hypothesis)}</p>`,
+    html`<p>${prose(readableTimes(hypothesis))}</p>`,
     [...summary.caveats, rulesView ?? []].flat().map(noticeCallout),
     hint(
       html`<a href="${runLink(reported.run_id)}">Read the report and its evidence</a> · ${relativeTime(reported.created_at)}`,

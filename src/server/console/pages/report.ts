@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { evidenceLines } from "../../../domain/evidence.js";
 import { spell } from "../../../domain/names.js";
 import { alertedIncident, type FollowUp, type Handoff, type Run } from "../../../domain/run.js";
-import { oneLine } from "../../../domain/text.js";
+import { oneLine, readableTimes } from "../../../domain/text.js";
 import {
   type Answer,
   type Cause,
@@ -40,7 +40,7 @@ export function causeCard(run: Run, cause: Cause, cautions: Notice[]): Html {
   return html`<section id="cause" class="card cause">
     <div class="list">
       <h2>${causeHeading(label, culprit, cause)}</h2>
-      <p class="lead">${prose(hypothesis)}</p>
+      <p class="lead">${prose(readableTimes(hypothesis))}</p>
       ${hint(remarks.join(" "))}
       ${rulesView && noticeCallout(rulesView)}${cautions.map(noticeCallout)}
     </div>

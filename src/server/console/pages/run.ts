@@ -9,7 +9,7 @@ import { causeInWords } from "../../../domain/handling.js";
 import type { RunId } from "../../../domain/ids.js";
 import { spell } from "../../../domain/names.js";
 import { alertedIncident, isFinished, type Run, type Step, type Usage } from "../../../domain/run.js";
-import { clip, duration, oneLine, plural } from "../../../domain/text.js";
+import { clip, duration, oneLine, plural, readableTimes } from "../../../domain/text.js";
 import { SECOND } from "../../../domain/time.js";
 import type { Triaged } from "../../../incidents/overview.js";
 import { type Summary, summarize, type Tone } from "../../../report/summary.js";
@@ -32,7 +32,6 @@ import {
   postForm,
   prose,
   REFRESH_MS,
-  readableTimes,
   refusal,
   runBadges,
   serviceLink,

@@ -1,4 +1,5 @@
 import { type Assessment, hasKnownTie, isIncomplete } from "../../src/domain/assessment.js";
+import { FaultKind } from "../../src/domain/mechanisms.js";
 import { clip } from "../../src/domain/text.js";
 import type { ChatRequest, Message, ToolSpec } from "../../src/models/chat.js";
 import { fullestThatFits } from "../../src/models/window.js";
@@ -121,7 +122,8 @@ function closingLine(state: AgentState): string {
     "Begin the hypothesis with the exact words of the error or metric that shows the cause, then say what they mean.";
   if (isSure(state))
     return `Code has direct evidence against ${cause}, and your task is to explain it. ${quote} Put ${cause} first in affected_services, unless an observation disproves it.`;
-  const fault = `In fault, give its kind, or "none" if nothing is wrong. Its entity is "service", unless a line that you cite names the one replica ("instance"), node or outside host at fault.`;
+  // A server that constrains its output does not show the model the schema.
+  const fault = `In fault, give its kind: ${FaultKind.options.join(", ")}; or "none" for a false alarm. Its entity is "service", unless a line that you cite names the one replica ("instance"), node or outside host at fault.`;
   return `Code is unsure: ${doubtsOf(assessment)}. Decide from the evidence. ${assessment.findings.length > 0 ? `${quote} ` : ""}${fault}`;
 }
 

@@ -38,7 +38,7 @@ function answerSections({ answer, leftOut, cautions, seenBefore }: Summary): Sec
   const { cause, evidence, runbook, nextSteps } = answer;
   return [
     section(`${cause.headline} (${cause.certainty})`, cause.hypothesis, cause.remarks.join(" ")),
-    ...(cause.rulesView ? [cause.rulesView] : []),
+    ...(cause.otherView ? [cause.otherView] : []),
     // Claims that nothing checked are counted, and never repeated.
     section("Evidence", ...evidence.map(({ text }) => `• ${text}`), leftOut?.heading ?? null),
     ...cautions,

@@ -116,7 +116,7 @@ export const causeBlocks = (cause: Cause): Block[] => [
   heading(`${cause.headline} (${cause.certainty})`),
   ...lines([cause.hypothesis], 1500),
   note(cause.remarks.join(" ")),
-  ...(cause.rulesView ? notice(cause.rulesView) : []),
+  ...(cause.otherView ? notice(cause.otherView) : []),
 ];
 
 export const stepBlocks = ({ runbook, runbookUrl, nextSteps }: Answer): Block[] => [

@@ -13,7 +13,7 @@ export function accountOf(run: Run): Account {
   // The other findings count against the rivals of what the report names.
   const signs = findings.filter(({ kind, suspect }) => kind !== "change" && affected.includes(suspect));
   const told = [...findings.filter(({ kind }) => kind === "change"), ...signs.slice(0, MAX_SIGNS)];
-  const notices = [...alerts, ...caveats, ...(cause?.rulesView ? [cause.rulesView] : []), ...cautions];
+  const notices = [...alerts, ...caveats, ...(cause?.otherView ? [cause.otherView] : []), ...cautions];
   return {
     run_id,
     created_at,

@@ -20,7 +20,7 @@ export function personsWord(run: Run, report: { culprit: string; trouble: string
       certainty: `${isRight ? "confirmed" : "corrected"} by ${plainName(by)}`,
       tone: "good",
       hypothesis: isRight ? report.hypothesis : outdated,
-      rulesView: null,
+      otherView: null,
     } as const,
     advice: isRight
       ? {}

@@ -52,7 +52,7 @@ export interface Cause {
   /** Separate faults, who else is affected, a severity other than the incident's, and who wrote the report. */
   remarks: string[];
   /** The rules analyst's view beneath a model's, or a model's dissent beneath the rules analyst's. */
-  rulesView: Notice | null;
+  otherView: Notice | null;
 }
 
 export interface Evidence {
@@ -302,7 +302,7 @@ function causeOf(run: Run, outcome: Outcome, { affected_services, hypothesis, se
     remarks,
     certainty: isUnrated ? "the rules analyst disagrees" : `${whose}${run.confidence} confidence`,
     tone: isUnrated ? "warn" : CONFIDENCE_TONES[run.confidence],
-    rulesView: otherView && spelt(otherView, run),
+    otherView: otherView && spelt(otherView, run),
   };
 }
 

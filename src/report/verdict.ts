@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Assessment, type Finding, isIncomplete, type Observation } from "../domain/assessment.js";
+import { type Assessment, type Finding, isIncomplete, type Observation, TELLING_WEIGHT } from "../domain/assessment.js";
 import type { FieldProblem } from "../domain/errors.js";
 import { Entity, type Fault } from "../domain/fault.js";
 import type { Slug } from "../domain/ids.js";
@@ -142,13 +142,19 @@ export type Standing =
   /** A `refinement` keeps the service, and says more of how it fails or in which replica. */
   | { is: "refinement" | "correction"; verdict: Verdict };
 
-/** That nothing is wrong is a claim too: it needs every source read whole, and the alerting service seen. */
-function allClear({ fault, confidence, sources }: Assessment, { service }: Incident): Standing {
+/** Requests have begun to fail, or a program says in so many words what is wrong. */
+const showsHarm = ({ kind, signal, text, weight }: Finding): boolean => {
+  const worded = kind === "log" && weight >= TELLING_WEIGHT ? mechanismOf(text) : null;
+  return signal === "failed-requests" || (worded !== null && explains(worded.mechanism));
+};
+
+/** That nothing is wrong is a claim too: it needs every source read whole, the alerting service seen, and no harm. */
+function allClear({ fault, confidence, sources, findings }: Assessment, { service }: Incident): Standing {
   const isSeen = sources.some(
     ({ name, status }) =>
       status === "ok" && [`logs/${service}`, `metrics/${service}`].some((own) => name.endsWith(own)),
   );
-  if (confidence === "high" || !isSeen || sources.some(isIncomplete))
+  if (confidence === "high" || !isSeen || sources.some(isIncomplete) || (fault && findings.some(showsHarm)))
     return fault ? { is: "dissent", blames: null } : { is: "agreement" };
   return { is: fault ? "correction" : "refinement", verdict: { fault: null, confidence: "low" } };
 }

@@ -35,8 +35,8 @@ describe("where the diagnosis is sure", () => {
     ]);
     expect(JSON.stringify(run.report)).not.toMatch(/something else/i);
     expect(cause.headline).toBe("Likely cause: booking, out of connections");
-    expect(cause.rulesView.heading).toBe(`The model disagrees, and ${view}.`);
-    expect(cause.rulesView.lines[0]).toBe("Something else.");
+    expect(cause.otherView.heading).toBe(`The model disagrees, and ${view}.`);
+    expect(cause.otherView.lines[0]).toBe("Something else.");
   });
 
   test("a model cannot change its kind", async () => {
@@ -85,7 +85,7 @@ describe("where it is unsure", () => {
       "booking",
       "the model's answer, low confidence",
     ]);
-    expect(cause.rulesView.heading).toMatch(/^The rules analyst blames tickets/);
+    expect(cause.otherView.heading).toMatch(/^The rules analyst blames tickets/);
   });
 
   test("two sources make it likely, and the report keeps its seven fields", async () => {
@@ -129,12 +129,18 @@ describe("where it is unsure", () => {
     const { run, cause } = await triage({ ...quiet, ...actions }, { fault: { kind: "none" } }, proposing("tickets"));
     expect(run).toMatchObject({ fault: null, confidence: "low", action: null, outage_id: null });
     expect([cause.headline, cause.remarks]).toEqual(["Best guess: no fault", ["Written by the model."]]);
-    expect(cause.rulesView.heading).toMatch(/^The rules analyst blames tickets/);
+    expect(cause.otherView.heading).toMatch(/^The rules analyst blames tickets/);
   });
 
   test("with a source unread, that nothing is wrong is only a dissent", async () => {
     const { run } = await triage({ ...quiet, "logs/booking.log.gz": "\x1f\x8bbroken" }, { fault: { kind: "none" } });
     expect([run.fault?.name, run.dissent?.blames]).toEqual(["tickets", null]);
+  });
+
+  test("against an error that says what is wrong, so it is too", async () => {
+    const log = healthy + lines([-40, -30], "ERROR cannot open /srv/rates.json: Permission denied");
+    const { run } = await triage({ ...quiet, "logs/tickets.log": log }, { fault: { kind: "none" } });
+    expect([run.confidence === "high", run.fault?.name, run.dissent?.blames]).toEqual([false, "tickets", null]);
   });
 
   test("nothing is proposed on a model's guess", async () => {

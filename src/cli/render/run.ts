@@ -143,14 +143,14 @@ function footer(run: Run, traceLink: string | null): string {
 export function renderRun(run: Run, traceLink: string | null): string {
   const summary = summarize(run);
   const { answer } = summary;
-  const rulesView = answer?.cause.rulesView;
+  const otherView = answer?.cause.otherView;
   const blocks = [
     heading(summary.heading),
     ...summary.alerts.map(notice),
     ...summary.caveats.map(notice),
     unchecked(summary.lastWords),
     ...(answer
-      ? [cause(answer.cause), rulesView && notice(rulesView), evidence(answer.evidence), nextSteps(answer)]
+      ? [cause(answer.cause), otherView && notice(otherView), evidence(answer.evidence), nextSteps(answer)]
       : []),
     precedents(summary),
     specialists(run),

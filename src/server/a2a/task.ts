@@ -22,7 +22,7 @@ function conclusion(run: Run): string {
   return [
     ...[...alerts, ...caveats].map(noticeText),
     ...(cause ? [`${cause.headline} (${cause.certainty}). ${cause.hypothesis}`, ...cause.remarks] : []),
-    ...(cause?.rulesView ? [noticeText(cause.rulesView)] : []),
+    ...(cause?.otherView ? [noticeText(cause.otherView)] : []),
     ...cautions.map(noticeText),
     ...(action ? [`${action.label}: ${action.name}.`] : []),
   ].join("\n");

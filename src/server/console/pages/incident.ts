@@ -95,11 +95,11 @@ function lastCause(history: History): Html {
   const { reported } = history;
   const summary = reported && summarize({ ...reported, conclusion: null });
   if (!reported || !summary?.answer) return card({ id: "cause", heading: "No report" }, muted(noReport(history)));
-  const { label, culprit, hypothesis, rulesView } = summary.answer.cause;
+  const { label, culprit, hypothesis, otherView } = summary.answer.cause;
   const eyebrow = history.conclusion?.cause ? "The last report named" : label;
   return card({ id: "cause", heading: causeHeading(eyebrow, culprit, summary.answer.cause) }, [
     html`<p>${prose(readableTimes(hypothesis))}</p>`,
-    [...summary.caveats, rulesView ?? []].flat().map(noticeCallout),
+    [...summary.caveats, otherView ?? []].flat().map(noticeCallout),
     hint(
       html`<a href="${runLink(reported.run_id)}">Read the report and its evidence</a> · ${relativeTime(reported.created_at)}`,
     ),

@@ -36,13 +36,13 @@ import { suspectGraph } from "./graph.js";
 /** The cards that hold what a run found, and what was asked about it. */
 
 export function causeCard(run: Run, cause: Cause, cautions: Notice[]): Html {
-  const { label, culprit, hypothesis, remarks, rulesView } = cause;
+  const { label, culprit, hypothesis, remarks, otherView } = cause;
   return html`<section id="cause" class="card cause">
     <div class="list">
       <h2>${causeHeading(label, culprit, cause)}</h2>
       <p class="lead">${prose(readableTimes(hypothesis))}</p>
       ${hint(remarks.join(" "))}
-      ${rulesView && noticeCallout(rulesView)}${cautions.map(noticeCallout)}
+      ${otherView && noticeCallout(otherView)}${cautions.map(noticeCallout)}
     </div>
     ${suspectGraph(run)}
   </section>`;

@@ -36,7 +36,7 @@ export const readTools = (
 /** What a small model is offered. Every further tool or argument takes room from the evidence, and is one more way to go wrong. */
 const FEW = new Map([
   ["get_incident", ["incident_id"]],
-  ["search_service_logs", ["service", "query", "level"]],
+  ["search_service_logs", ["service", "query", "level", "offset"]],
   ["summarize_service_logs", ["service"]],
   ["get_metric_anomalies", ["service", "metric"]],
   ["list_changes", ["service"]],

@@ -1,13 +1,13 @@
-// Scores the model's reading of unknown errors by itself: `npx tsx test/evals/real-model/readings.ts FOLDER...`.
+// Scores the model's reading of unknown errors by itself: `npx tsx scripts/readings.ts FOLDER...`.
 // The rules analyst writes every report, so a slow model pays only for the short questions, and for each once a folder.
 import { basename } from "node:path";
 import { START } from "@langchain/langgraph";
-import { gatherNode, reportGraph } from "../../../graphs/index.js";
-import { isCause, loadCases } from "../../../src/grader/cases.js";
-import { modelEnvironment } from "../../../src/grader/product.js";
-import { markdownTable } from "../../../src/grader/reports.js";
-import { typedNode } from "../../../src/index.js";
-import { runProductHere } from "../../support/product.js";
+import { gatherNode, reportGraph } from "../graphs/index.js";
+import { isCause, loadCases } from "../src/grader/cases.js";
+import { modelEnvironment } from "../src/grader/product.js";
+import { markdownTable } from "../src/grader/reports.js";
+import { typedNode } from "../src/index.js";
+import { runProductHere } from "../test/support/product.js";
 
 function readingGraph() {
   const kept = new Map();

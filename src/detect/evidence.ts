@@ -153,7 +153,7 @@ export async function prepareEvidence({
 
   const byName = new Map(readings.map((reading) => [reading.service.name, reading]));
   const nodes = new Map(readings.map((reading) => [reading.service.name, nodesOf(reading)]));
-  const series = seriesOf(readings, compared, mentionsIn);
+  const series = await seriesOf(readings, compared, mentionsIn);
   const resolver = services.find(isResolver)?.name;
   // A service that times another in its log calls it.
   const timed = [...series].flatMap(([callee, own]) =>

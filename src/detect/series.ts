@@ -1,5 +1,6 @@
 import type { Service } from "../domain/catalog.js";
 import type { Slug } from "../domain/ids.js";
+import { flatMapInTurns } from "../domain/pacing.js";
 import { groupBy } from "../domain/statistics.js";
 import { SECOND } from "../domain/time.js";
 import type { MentionFinder } from "../estate/mentions.js";
@@ -27,13 +28,15 @@ interface Log {
 
 type Logged = Sourced<MetricSeries> & { service: Slug };
 
-/** How long the work took, in milliseconds, and if the log was read whole, how many requests there were a second. */
-function loggedSeries(
-  writer: Writer,
-  log: Log,
-  about: { service: Slug; instance: string | undefined; work: "requests" | "other" },
-): Logged[] {
-  const { service, instance, work } = about;
+type Work = "requests" | "other";
+type Points = { time: number; value: number }[];
+
+/** The runs of a storm share their logs, and each weighs them several times. A writer's kind of work never differs. */
+const pointsByWriter = new WeakMap<Writer, { latency: Points; rates: Points }>();
+
+function pointsOf(writer: Writer, work: Work) {
+  const kept = pointsByWriter.get(writer);
+  if (kept) return kept;
   const intervals = [...writer.intervals.values()].sort((a, b) => a.time - b.time);
   const latency = intervals.flatMap(({ time, took }) => {
     const value = took[work].toSorted((a, b) => a - b)[Math.floor(SLOWER_THAN * (took[work].length - 0.5))];
@@ -41,6 +44,18 @@ function loggedSeries(
   });
   // The first and the last were not seen whole.
   const rates = intervals.slice(1, -1).map(({ time, requests }) => ({ time, value: requests / (INTERVAL / SECOND) }));
+  pointsByWriter.set(writer, { latency, rates });
+  return { latency, rates };
+}
+
+/** How long the work took, in milliseconds, and if the log was read whole, how many requests there were a second. */
+function loggedSeries(
+  writer: Writer,
+  log: Log,
+  about: { service: Slug; instance: string | undefined; work: Work },
+): Logged[] {
+  const { service, instance, work } = about;
+  const { latency, rates } = pointsOf(writer, work);
   const isServing = log.whole && rates.filter(({ value }) => value > 0).length > rates.length / 2;
   return (["latency", "traffic"] as const).flatMap((kind) => {
     const points = kind === "latency" ? latency : isServing ? rates : [];
@@ -128,15 +143,15 @@ function addsTo({ metrics }: Reading, { service, item: { measure, instance, logg
   return instance !== undefined && (loggedBy !== service || !alike.some(({ item }) => item.instance));
 }
 
-export function seriesOf(
+export async function seriesOf(
   readings: Reading[],
   logs: Log[],
   mentionsIn: MentionFinder,
-): Map<Slug, Sourced<MetricSeries>[]> {
+): Promise<Map<Slug, Sourced<MetricSeries>[]>> {
   const find = upstreamFinder(readings);
   const callees = new Map(readings.map(({ service }) => [service.name, service.depends_on]));
   const logged = groupBy(
-    logs.flatMap((log) => seriesOfLog(log, callees.get(log.service) ?? [], mentionsIn, find)),
+    await flatMapInTurns(logs, (log) => seriesOfLog(log, callees.get(log.service) ?? [], mentionsIn, find)),
     ({ service }) => service,
   );
   return new Map(

@@ -6,6 +6,7 @@ import { SECOND } from "../domain/time.js";
 import type { MentionFinder } from "../estate/mentions.js";
 import type { Measure, MetricSeries, Sourced } from "../sources/ports.js";
 import { type Activity, INTERVAL, type Writer } from "./logs/activity.js";
+import type { Point } from "./shifts.js";
 
 /** Each service's series: its metrics, and the times and rates that logs add to them. */
 
@@ -29,10 +30,9 @@ interface Log {
 type Logged = Sourced<MetricSeries> & { service: Slug };
 
 type Work = "requests" | "other";
-type Points = { time: number; value: number }[];
 
 /** The runs of a storm share their logs, and each weighs them several times. A writer's kind of work never differs. */
-const pointsByWriter = new WeakMap<Writer, { latency: Points; rates: Points }>();
+const pointsByWriter = new WeakMap<Writer, { latency: Point[]; rates: Point[] }>();
 
 function pointsOf(writer: Writer, work: Work) {
   const kept = pointsByWriter.get(writer);
@@ -106,9 +106,8 @@ function seriesOfLog(log: Log, callees: Slug[], mentionsIn: MentionFinder, find:
   const { writers, upstreams, timedWork } = log.activity;
   const serves = writers.some(({ intervals }) => [...intervals.values()].some(({ took }) => took.requests.length > 0));
   // A line such as "charged (payments: 240 ms)" times a call.
-  const [called, another] = serves
-    ? []
-    : callees.filter((name) => mentionsIn(timedWork?.pattern ?? "").get(name) === "name");
+  const named = timedWork && !serves ? mentionsIn(timedWork.pattern) : null;
+  const [called, another] = callees.filter((name) => named?.get(name) === "name");
   const own = writers.flatMap((writer) =>
     called && !another && writers.length === 1
       ? loggedSeries(writer, log, { service: called, instance: undefined, work: "other" })
